@@ -1,0 +1,72 @@
+#!/usr/bin/env bash
+# Installs the system packages that are missing for the given purposes: build, npm, test, lint, peers.
+# With TOKDYNO_NO_INSTALL=1 it only names them.
+set -euo pipefail
+
+# purpose | what shows that it is there | apt | dnf | Homebrew
+readonly NEEDS='
+build|program cc|build-essential|gcc|
+build|program c++|build-essential|gcc-c++|
+build|program cmake|cmake|cmake|cmake
+build|program ninja|ninja-build|ninja-build|ninja
+build|program git|git ca-certificates|git|git
+build|program ps|procps|procps-ng|
+build|program pkg-config|pkg-config|pkgconf-pkg-config|pkgconf
+build|library jansson|libjansson-dev|jansson-devel|jansson
+build|library hwloc|libhwloc-dev|hwloc-devel|hwloc
+build|library sqlite3|libsqlite3-dev|sqlite-devel|sqlite
+npm|program npm|npm ca-certificates|npm|node
+test|library cmocka|libcmocka-dev|libcmocka-devel|cmocka
+test|module ensurepip|python3-venv ca-certificates|python3|python
+lint|program clang-format|clang-format|clang-tools-extra|clang-format
+lint|program clang-tidy|clang-tidy|clang-tools-extra|llvm
+lint|program shellcheck|shellcheck|ShellCheck|shellcheck
+lint|program qemu-aarch64|qemu-user|qemu-user|
+peers|program likwid-bench|likwid|likwid|
+'
+
+is_there() {
+    case $1 in
+    program) command -v "$2" ;;
+    library) pkg-config --exists "$2" ;;
+    module) python3 -c "import $2" ;;
+    esac >/dev/null 2>&1
+}
+
+manager=
+for candidate in apt-get dnf brew; do
+    [ -n "$manager" ] || ! is_there program $candidate || manager=$candidate
+done
+
+missing=
+while IFS='|' read -r purpose sign apt dnf brew; do
+    [[ -n $purpose && " $* " == *" $purpose "* ]] || continue
+    # shellcheck disable=SC2086 # the sign is two words
+    is_there $sign && continue
+    case $manager in
+    apt-get) missing+=" $apt" ;;
+    dnf) missing+=" $dnf" ;;
+    brew) missing+=" $brew" ;;
+    *) missing+=" ${sign#* }" ;;
+    esac
+done <<<"$NEEDS"
+read -ra packages <<<"$(tr ' ' '\n' <<<"$missing" | sort -u | tr '\n' ' ')"
+[ ${#packages[@]} -gt 0 ] || exit 0
+
+as_root=(env)
+[ "$(id -u)" = 0 ] || [ "$manager" = brew ] || as_root=(sudo env)
+if [ -z "$manager" ] || [ -n "${TOKDYNO_NO_INSTALL:-}" ] || ! is_there program "${as_root[0]}"; then
+    echo "setup: these are missing: ${packages[*]}; install them and run make again" >&2
+    exit 1
+fi
+
+echo "setup: installing with $manager: ${packages[*]}" >&2
+case $manager in
+apt-get)
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${packages[@]}" >/dev/null
+    ;;
+dnf) "${as_root[@]}" dnf install -y -q "${packages[@]}" ;;
+brew) brew install "${packages[@]}" ;;
+esac
