@@ -1,0 +1,53 @@
+/* Small arithmetic that every part needs. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define TD_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define TD_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+#define TD_KIB INT64_C(1024)
+#define TD_MIB (1024 * TD_KIB)
+#define TD_GIB (1024 * TD_MIB)
+
+/* Stands for a count or a size that is not known. JSON shows it as null. */
+#define TD_UNKNOWN INT64_C(-1)
+
+static inline int64_t td_min(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t td_max(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+static inline int64_t td_ceil_div(int64_t value, int64_t divisor) {
+    return (value + divisor - 1) / divisor;
+}
+
+static inline int64_t td_round_up(int64_t value, int64_t multiple) {
+    return td_ceil_div(value, multiple) * multiple;
+}
+
+/* FNV-1a. Start from TD_HASH_SEED. */
+#define TD_HASH_SEED UINT64_C(0xcbf29ce484222325)
+static inline uint64_t td_hash(uint64_t hash, const void *data, size_t size) {
+    for (size_t i = 0; i < size; i++) {
+        hash = (hash ^ ((const unsigned char *)data)[i]) * UINT64_C(0x100000001b3);
+    }
+    return hash;
+}
+
+/* SplitMix64: any state is a good seed. */
+static inline uint64_t td_random(uint64_t *state) {
+    uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);
+    bits = (bits ^ (bits >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ (bits >> 27)) * UINT64_C(0x94d049bb133111eb);
+    return bits ^ (bits >> 31);
+}
+
+/* Uniform in [0, 1). */
+static inline double td_random_unit(uint64_t *state) {
+    return (double)(td_random(state) >> 11) * 0x1p-53;
+}

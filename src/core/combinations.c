@@ -1,0 +1,89 @@
+/* Expands a request's lists into the settings of each result. */
+#include "core/option_value.h"
+#include "core/request.h"
+
+#include <inttypes.h>
+
+/* Fills in -c, or checks it. A default length shrinks to fit a small context that was asked for. */
+static bool settle_context(const tokdyno_request *request, json_t *settings, tokdyno_error *error) {
+    int64_t depth = td_json_int(settings, "n_depth");
+    int64_t context = td_json_int(settings, "n_ctx");
+    int64_t sum = depth + td_json_int(settings, "n_prompt") + td_json_int(settings, "n_gen");
+    if (context == TD_UNKNOWN) {
+        if (sum == 0 || sum > TD_MOST_TOKENS) {
+            return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                           "-p, -n and -d add up to %" PRId64 "; make their sum 1 to %d", sum,
+                           TD_MOST_TOKENS);
+        }
+        return json_object_set_new(settings, "n_ctx", json_integer(sum)) == 0;
+    }
+    static const char *const LENGTHS[][2] = {{"n_prompt", "-p"}, {"n_gen", "-n"}};
+    for (size_t i = 0; i < TD_COUNT(LENGTHS); i++) {
+        int64_t length = td_json_int(settings, LENGTHS[i][0]);
+        if (depth + length <= context) {
+            continue;
+        }
+        if (depth >= context || td_json_at(request->given, LENGTHS[i][0])) {
+            return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                           "-c %" PRId64 " cannot hold -d %" PRId64 " and %s %" PRId64
+                           "; raise it to %" PRId64 " or leave it out",
+                           context, depth, LENGTHS[i][1], length, sum);
+        }
+        json_object_set_new(settings, LENGTHS[i][0], json_integer(context - depth));
+    }
+    return true;
+}
+
+/* Reads `index` as a number with one digit for each list. */
+static json_t *combination(const tokdyno_request *request, size_t index, size_t total) {
+    json_t *settings = json_object();
+    for (const td_option *option = TD_OPTIONS; option->key; option++) {
+        if (option->sweeps && option->commands & request->command->id) {
+            const json_t *list = td_json_at(request->values, option->key);
+            json_t *value = json_null();
+            if (json_array_size(list) > 0) {
+                total /= json_array_size(list);
+                value = json_array_get(list, index / total % json_array_size(list));
+            }
+            json_object_set(settings, option->key, value);
+        }
+    }
+    json_object_set_new(settings, "rpc", td_json_new_text(td_json_text(request->values, "rpc")));
+    return settings;
+}
+
+json_t *td_request_combinations(const tokdyno_request *request, int64_t default_threads,
+                                tokdyno_error *error) {
+    bool takes_models = *request->command->operands;
+    if (takes_models && !td_json_at(request->values, "model")) {
+        return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE,
+                            "no model was named; run 'tokdyno %s FILE.gguf'",
+                            request->command->name);
+    }
+    size_t total = 1;
+    for (const td_option *option = TD_OPTIONS; option->key; option++) {
+        size_t size = json_array_size(td_json_at(request->values, option->key));
+        total *= size > 0 ? size : 1;
+        if (total > TD_MOST_COMBINATIONS) {
+            return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE,
+                                "the lists make more than %d combinations; shorten them",
+                                TD_MOST_COMBINATIONS);
+        }
+    }
+    json_t *all = json_array();
+    for (size_t index = 0; index < total; index++) {
+        json_t *settings = combination(request, index, total);
+        if (json_array_append_new(all, settings) != 0) {
+            json_decref(all);
+            return TD_FAIL_NULL(error, TD_NO_MEMORY);
+        }
+        if (!td_json_at(settings, "n_threads")) {
+            json_object_set_new(settings, "n_threads", json_integer(default_threads));
+        }
+        if (takes_models && !settle_context(request, settings, error)) {
+            json_decref(all);
+            return NULL;
+        }
+    }
+    return all;
+}

@@ -1,0 +1,40 @@
+#include "core/error.h"
+
+#include "core/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static const char *const TYPES[] = {
+    [TOKDYNO_ERROR_USAGE] = "usage_error",       [TOKDYNO_ERROR_INPUT] = "input_error",
+    [TOKDYNO_ERROR_MEMORY] = "memory_error",     [TOKDYNO_ERROR_NETWORK] = "network_error",
+    [TOKDYNO_ERROR_RUNTIME] = "runtime_error",   [TOKDYNO_ERROR_TIMEOUT] = "timeout",
+    [TOKDYNO_ERROR_UNSUPPORTED] = "unsupported",
+};
+
+void td_error_set(tokdyno_error *error, tokdyno_code code, const char *format, ...) {
+    if (!error) {
+        return;
+    }
+    tokdyno_error next = {.code = code};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(next.message, sizeof next.message, format, arguments);
+    va_end(arguments);
+    td_make_printable(next.message);
+    *error = next;
+}
+
+const char *td_error_type(tokdyno_code code) {
+    return TYPES[code];
+}
+
+tokdyno_code td_error_code(const char *type) {
+    for (size_t code = TOKDYNO_ERROR_USAGE; code < TD_COUNT(TYPES); code++) {
+        if (strcmp(type, TYPES[code]) == 0) {
+            return (tokdyno_code)code;
+        }
+    }
+    return TOKDYNO_ERROR_RUNTIME;
+}

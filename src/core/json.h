@@ -1,0 +1,32 @@
+/* Shorthand over Jansson. Paths are keys and indexes joined by dots; all readers accept NULL. */
+#pragma once
+
+#include "core/base.h"
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#define TD_EACH(item, array)                                                                       \
+    for (size_t item##_index = 0, item##_more = 1; item##_more; item##_more = 0)                   \
+        for (json_t * item; (item = json_array_get(array, item##_index)); item##_index++)
+
+/* A borrowed reference, or NULL where the value is absent or null. */
+json_t *td_json_at(const json_t *root, const char *path);
+
+int64_t td_json_int(const json_t *root, const char *path);      /* else TD_UNKNOWN */
+double td_json_number(const json_t *root, const char *path);    /* else NAN */
+const char *td_json_text(const json_t *root, const char *path); /* else "" */
+bool td_json_flag(const json_t *root, const char *path);
+
+/* New values, null for a negative count, a number that is not finite and an empty string. */
+json_t *td_json_new_count(int64_t count);
+json_t *td_json_new_number(double number);
+json_t *td_json_new_text(const char *text);
+TD_PRINTF(1) json_t *td_json_new_format(const char *format, ...);
+
+/* Adds to an integer member, which starts at 0. */
+void td_json_add(json_t *object, const char *key, int64_t amount);
+
+/* The first object in `array` whose `key` is `text`, or NULL. */
+json_t *td_json_find(const json_t *array, const char *key, const char *text);
+bool td_json_has_text(const json_t *array, const char *text);

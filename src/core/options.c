@@ -1,0 +1,68 @@
+#include "core/options.h"
+
+#define MODELS (TD_PREDICT | TD_BENCH)
+#define ALL (TD_MACHINE | MODELS)
+#define CACHE_TYPES "f16|f32|bf16|q8_0|q4_0|q4_1|q5_0|q5_1|iq4_nl"
+
+const td_command TD_COMMANDS[] = {
+    {TD_MACHINE, "machine", "", "show the hardware, its measured ceilings and what holds it back"},
+    {TD_PREDICT, "predict", "MODEL...", "predict fit, memory and speed without the weights"},
+    {TD_BENCH, "bench", "MODEL...", "measure load time, speed and peak memory"},
+    {0},
+};
+
+/* Of the options that sweep, the first varies slowest. */
+const td_option TD_OPTIONS[] = {
+    {"model", "-m", "--model", TD_STRING, true, MODELS, "MODEL", NULL, 0, 0,
+     "another way to name the models"},
+    {"quant", NULL, "--quant", TD_STRING, true, TD_PREDICT, "Q", NULL, 0, 0,
+     "quantization of a built-in model (default: Q4_K_M)"},
+    {"n_gpu_layers", "-ngl", "--n-gpu-layers", TD_INTEGER, true, MODELS, "N", "-1", -1, 99999,
+     "layers on the GPU, -1 for all"},
+    {"n_cpu_moe", "-ncmoe", "--n-cpu-moe", TD_INTEGER, true, MODELS, "N", "0", 0, 999,
+     "keep the experts of the first N layers on the CPU"},
+    {"devices", "-dev", "--device", TD_STRING, true, MODELS, "A/B", "auto", 0, 0,
+     "devices to offload to, or none"},
+    {"tensor_split", "-ts", "--tensor-split", TD_STRING, true, MODELS, "X/Y", NULL, 0, 0,
+     "each device's share of the layers (default: by free memory)"},
+    {"tensor_buft_overrides", "-ot", "--override-tensor", TD_STRING, true, MODELS, "REGEX=BUFFER",
+     NULL, 0, 0, "put matching tensors in that buffer type; join rules with ';'"},
+    {"n_batch", "-b", "--batch-size", TD_INTEGER, true, MODELS, "N", "2048", 1, 1 << 20,
+     "tokens given to the engine in one call"},
+    {"n_ubatch", "-ub", "--ubatch-size", TD_INTEGER, true, MODELS, "N", "512", 1, 1 << 16,
+     "tokens computed together"},
+    {"type_k", "-ctk", "--cache-type-k", TD_CHOICE, true, MODELS, CACHE_TYPES, "f16", 0, 0,
+     "type of the key cache"},
+    {"type_v", "-ctv", "--cache-type-v", TD_CHOICE, true, MODELS, CACHE_TYPES, "f16", 0, 0,
+     "type of the value cache"},
+    {"flash_attn", "-fa", "--flash-attn", TD_CHOICE, true, MODELS, "auto|on|off", "auto", 0, 0,
+     "flash attention; 1 and 0 also work"},
+    {"n_threads", "-t", "--threads", TD_INTEGER, true, ALL, "N", NULL, 1, 512,
+     "CPU threads (default: the usable performance cores)"},
+    {"n_ctx", "-c", "--ctx-size", TD_INTEGER, true, MODELS, "N", NULL, 1, TD_MOST_TOKENS,
+     "context to allocate (default: -p + -n + -d)"},
+    {"n_depth", "-d", "--n-depth", TD_INTEGER, true, MODELS, "N", "0", 0, TD_MOST_TOKENS,
+     "tokens already in the context"},
+    {"n_prompt", "-p", "--n-prompt", TD_INTEGER, true, MODELS, "N", "512", 0, TD_MOST_TOKENS,
+     "prompt tokens, 0 to skip prefill"},
+    {"n_gen", "-n", "--n-gen", TD_INTEGER, true, MODELS, "N", "128", 0, TD_MOST_TOKENS,
+     "tokens to generate, 0 to skip decode"},
+    {"repetitions", "-r", "--repetitions", TD_INTEGER, false, TD_BENCH, "N", "6", 1, 100000,
+     "timed runs of each phase; an interval needs 6"},
+    {"assume_fit", NULL, "--assume-fit", TD_SWITCH, false, TD_PREDICT, NULL, NULL, 0, 0,
+     "predict the speed of a model that does not fit"},
+    {"max_time", NULL, "--max-time", TD_SECONDS, false, TD_PREDICT, "SECONDS", "7", 0, 3600,
+     "time to rehearse for; each operation runs at least once"},
+    {"engine", NULL, "--engine", TD_STRING, false, ALL, "NAME", "llama", 0, 0,
+     "an engine made by 'make engine', or the path of a worker"},
+    {"rpc", "-rpc", "--rpc", TD_STRING, false, ALL, "HOST:PORT,...", NULL, 0, 0,
+     "ggml-rpc-server devices to add"},
+    {"no_store", NULL, "--no-store", TD_SWITCH, false, ALL, NULL, NULL, 0, 0,
+     "neither read nor write cached timings"},
+    {"refresh", NULL, "--refresh", TD_SWITCH, false, TD_MACHINE | TD_PREDICT, NULL, NULL, 0, 0,
+     "measure again, and replace cached timings"},
+    {"output", "-o", "--output", TD_CHOICE, false, ALL, "text|json|jsonl|csv|md", "text", 0, 0,
+     "output format"},
+    {"json", NULL, "--json", TD_SWITCH, false, ALL, NULL, NULL, 0, 0, "the same as -o json"},
+    {0},
+};

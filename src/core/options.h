@@ -1,0 +1,36 @@
+/* Every command and option, declared once. Parsing, help and docs/options.md come from here. */
+#pragma once
+
+#include "core/base.h"
+
+#include <stdbool.h>
+
+typedef enum { TD_MACHINE = 1, TD_PREDICT = 2, TD_BENCH = 4 } td_command_id;
+
+typedef struct {
+    td_command_id id;
+    const char *name;
+    const char *operands;
+    const char *summary;
+} td_command;
+
+typedef enum { TD_SWITCH, TD_INTEGER, TD_SECONDS, TD_CHOICE, TD_STRING } td_option_kind;
+
+typedef struct {
+    const char *key; /* in a request's values, and in a result's `settings` */
+    const char *short_name;
+    const char *long_name;
+    td_option_kind kind;
+    bool sweeps; /* takes a comma list, and is a setting of each result */
+    unsigned commands;
+    const char *value;    /* a placeholder, or the choices split by '|' */
+    const char *fallback; /* the default, or NULL where the help describes it */
+    int64_t least, most;
+    const char *help;
+} td_option;
+
+enum { TD_MOST_TOKENS = 1 << 22 };
+
+/* Both tables end with a row whose first pointer is NULL. */
+extern const td_command TD_COMMANDS[];
+extern const td_option TD_OPTIONS[];

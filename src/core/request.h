@@ -1,0 +1,18 @@
+/* What the caller asked for. */
+#pragma once
+
+#include "core/error.h"
+#include "core/json.h"
+#include "core/options.h"
+
+struct tokdyno_request {
+    const td_command *command;
+    json_t *given;  /* by option key: an array where the option sweeps, else the value */
+    json_t *values; /* the same, with defaults for the rest */
+    tokdyno_progress progress;
+    void *progress_user;
+};
+
+/* A new array of settings objects, one for each combination of the lists. */
+json_t *td_request_combinations(const tokdyno_request *request, int64_t default_threads,
+                                tokdyno_error *error);

@@ -1,0 +1,79 @@
+#include "core/result.h"
+
+#include "core/stats.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+json_t *td_figure_predicted(td_estimate estimate) {
+    if (!isfinite(estimate.value)) {
+        return json_null();
+    }
+    return json_pack("{sf so so}", "value", estimate.value, "low", td_json_new_number(estimate.low),
+                     "high", td_json_new_number(estimate.high));
+}
+
+static double rate(int64_t tokens, double ms) {
+    return 1e3 * (double)tokens / ms;
+}
+
+json_t *td_figure_predicted_rate(int64_t tokens, td_estimate ms) {
+    return td_figure_predicted(
+        (td_estimate){rate(tokens, ms.value), rate(tokens, ms.high), rate(tokens, ms.low)});
+}
+
+static json_t *summarize(const json_t *samples, double slow_tail) {
+    size_t count = json_array_size(samples);
+    double *sorted = count > 0 ? calloc(count, sizeof *sorted) : NULL;
+    if (!sorted) {
+        return json_null();
+    }
+    TD_EACH (sample, samples) {
+        sorted[sample_index] = json_number_value(sample);
+    }
+    td_sort(sorted, count);
+    td_interval interval = td_median_interval(sorted, count);
+    json_t *figure = td_figure_predicted(
+        (td_estimate){td_quantile(sorted, count, 0.5), interval.low, interval.high});
+    json_object_set_new(figure, "p90", td_json_new_number(td_quantile(sorted, count, slow_tail)));
+    json_object_set_new(figure, "samples", json_deep_copy(samples));
+    free(sorted);
+    return figure;
+}
+
+json_t *td_figure_measured(const json_t *samples_ms) {
+    return summarize(samples_ms, 0.9);
+}
+
+json_t *td_figure_measured_rate(int64_t tokens, const json_t *samples_ms) {
+    json_t *rates = json_array();
+    TD_EACH (sample, samples_ms) {
+        json_array_append_new(rates, json_real(rate(tokens, json_number_value(sample))));
+    }
+    json_t *figure = summarize(rates, 0.1);
+    json_decref(rates);
+    return figure;
+}
+
+void td_warn(json_t *warnings, const char *code, const char *remedy, const char *format, ...) {
+    char message[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    if (!td_json_find(warnings, "message", message)) {
+        json_array_append_new(warnings, json_pack("{ss so so}", "code", code, "message",
+                                                  td_json_new_text(message), "remedy",
+                                                  td_json_new_text(remedy)));
+    }
+}
+
+json_t *td_row_error(const tokdyno_error *error, const char *stage) {
+    /* In a sweep, a model or a setting that the engine refuses is one more unsupported row. */
+    bool refused = error->code == TOKDYNO_ERROR_USAGE || error->code == TOKDYNO_ERROR_INPUT;
+    return json_pack("{ss ss ss}", "type",
+                     td_error_type(refused ? TOKDYNO_ERROR_UNSUPPORTED : error->code), "stage",
+                     stage, "message", error->message);
+}

@@ -1,0 +1,28 @@
+/* The one result type: a JSON document as docs/json.md describes it, and its recurring parts. */
+#pragma once
+
+#include "core/error.h"
+#include "core/json.h"
+
+enum { TD_SCHEMA = 1 };
+
+struct tokdyno_result {
+    json_t *document;
+};
+
+/* A duration or a rate with its interval. `value` is NAN when there is none. */
+typedef struct {
+    double value, low, high;
+} td_estimate;
+
+/* Figures are null when they have no value or no samples. */
+json_t *td_figure_predicted(td_estimate estimate);
+json_t *td_figure_predicted_rate(int64_t tokens, td_estimate ms);
+json_t *td_figure_measured(const json_t *samples_ms);
+json_t *td_figure_measured_rate(int64_t tokens, const json_t *samples_ms);
+
+/* Appends {code, message, remedy} to `warnings`, unless the same one is there already. */
+TD_PRINTF(4)
+void td_warn(json_t *warnings, const char *code, const char *remedy, const char *format, ...);
+
+json_t *td_row_error(const tokdyno_error *error, const char *stage);

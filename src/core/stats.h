@@ -1,0 +1,19 @@
+/* Statistics of small samples. What cannot be known is NAN. */
+#pragma once
+
+#include <stddef.h>
+
+void td_sort(double *values, size_t count);
+
+/* Interpolates between neighbours. */
+double td_quantile(const double *sorted, size_t count, double fraction);
+
+double td_mean(const double *values, size_t count);
+double td_standard_deviation(const double *values, size_t count);
+
+typedef struct {
+    double low, high;
+} td_interval;
+
+/* A 95% confidence interval of the median that assumes no distribution. It needs six values. */
+td_interval td_median_interval(const double *sorted, size_t count);

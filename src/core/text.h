@@ -1,0 +1,51 @@
+/* Strings: building them, cleaning them and matching them. */
+#pragma once
+
+#include "core/base.h"
+
+#include <stdbool.h>
+
+/* A growing string. Start from {0}. A failed allocation shows when it is finished. */
+typedef struct {
+    char *data;
+    size_t length;
+    size_t capacity;
+    bool failed;
+} td_text;
+
+void td_text_add_bytes(td_text *text, const char *bytes, size_t count);
+TD_PRINTF(2) void td_text_add(td_text *text, const char *format, ...);
+
+/* Hands the string to the caller, who frees it. NULL if memory ran out on the way. */
+char *td_text_finish(td_text *text);
+
+/* Turns white space into spaces, and other control characters and broken UTF-8 into '?'. Names
+ * come from files that strangers made, and end up in terminals. */
+void td_make_printable(char *text);
+
+bool td_starts_with(const char *text, const char *prefix);
+bool td_ends_with(const char *text, const char *suffix);
+const char *td_base_name(const char *path);
+
+/* Whether `word` is a whole item of a list that is split by any of `separators`. */
+bool td_list_has(const char *list, const char *separators, const char *word);
+
+/* Finds what a mistyped word was meant to be: offer each candidate, then read `best`. */
+typedef struct {
+    const char *typed;
+    const char *best; /* NULL while nothing is close */
+    size_t distance;
+} td_suggestion;
+
+void td_suggestion_offer(td_suggestion *suggestion, const char *candidate);
+
+/* Values for people, returned by value so that they fit in an argument list. */
+typedef struct {
+    char text[40];
+} td_label;
+
+td_label td_label_bytes(int64_t bytes);
+
+/* Three significant digits, or all of the whole part, with a decimal point in every locale. */
+td_label td_label_number(double number);
+td_label td_label_duration(double ms);

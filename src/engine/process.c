@@ -1,0 +1,209 @@
+#include "engine/process.h"
+
+#include "core/clock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+extern char **environ; /* NOLINT(readability-redundant-declaration): macOS has none */
+
+#define LONGEST_LINE (64 * TD_MIB)
+
+/* Sockets, because writing to a pipe whose reader died would raise SIGPIPE in the caller. */
+static bool open_pair(int pair[2]) {
+#ifdef SOCK_CLOEXEC
+    return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) == 0;
+#else
+    int on = 1;
+    return socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0 &&
+           fcntl(pair[0], F_SETFD, FD_CLOEXEC) == 0 && fcntl(pair[1], F_SETFD, FD_CLOEXEC) == 0 &&
+           setsockopt(pair[0], SOL_SOCKET, SO_NOSIGPIPE, &on, sizeof on) == 0;
+#endif
+}
+
+static void close_once(int *descriptor) {
+    if (*descriptor >= 0) {
+        close(*descriptor);
+        *descriptor = -1;
+    }
+}
+
+static int spawn(pid_t *pid, const char *path, int channel, int log) {
+    posix_spawn_file_actions_t actions;
+    int failure = posix_spawn_file_actions_init(&actions);
+    if (failure == 0) {
+        posix_spawn_file_actions_adddup2(&actions, channel, STDIN_FILENO);
+        posix_spawn_file_actions_adddup2(&actions, channel, STDOUT_FILENO);
+        posix_spawn_file_actions_adddup2(&actions, log, STDERR_FILENO);
+        char *arguments[] = {(char *)path, NULL};
+        failure = posix_spawn(pid, path, &actions, NULL, arguments, environ);
+        posix_spawn_file_actions_destroy(&actions);
+    }
+    return failure;
+}
+
+bool td_process_start(td_process *process, const char *path, tokdyno_error *error) {
+    int channel[2] = {-1, -1};
+    int log[2] = {-1, -1};
+    pid_t pid = 0;
+    int failure =
+        open_pair(channel) && open_pair(log) ? spawn(&pid, path, channel[1], log[1]) : errno;
+    close_once(&channel[1]);
+    close_once(&log[1]);
+    *process = (td_process){.pid = failure ? 0 : pid, .channel = channel[0], .log = log[0]};
+    if (failure) {
+        td_process_end(process);
+        return TD_FAIL(error, TOKDYNO_ERROR_RUNTIME,
+                       "cannot start the worker %s (%s); build it again with make", path,
+                       strerror(failure));
+    }
+    return true;
+}
+
+void td_process_write_line(td_process *process, const char *line) {
+    const char *parts[] = {line, "\n"};
+    for (size_t i = 0; i < TD_COUNT(parts); i++) {
+        for (const char *rest = parts[i]; *rest;) {
+            ssize_t sent = send(process->channel, rest, strlen(rest), MSG_NOSIGNAL);
+            if (sent < 0 && errno != EINTR) {
+                return;
+            }
+            rest += sent > 0 ? sent : 0;
+        }
+    }
+}
+
+/* Keeps the end of the log, where a dying engine says why. Returns whether anything came. */
+static bool read_log(td_process *process) {
+    char chunk[sizeof process->log_tail / 2];
+    ssize_t count = recv(process->log, chunk, sizeof chunk - 1, MSG_DONTWAIT);
+    if (count == 0) {
+        close_once(&process->log);
+    }
+    if (count <= 0) {
+        return false;
+    }
+    size_t length = strlen(process->log_tail);
+    size_t kept = (size_t)td_min((int64_t)length, sizeof chunk);
+    memmove(process->log_tail, process->log_tail + length - kept, kept);
+    memcpy(process->log_tail + kept, chunk, (size_t)count);
+    process->log_tail[kept + (size_t)count] = '\0';
+    return true;
+}
+
+static const char *last_words(td_process *process) {
+    for (int chunks = 0; chunks < 1024 && read_log(process); chunks++) {
+    }
+    char *end = process->log_tail + strlen(process->log_tail);
+    while (end > process->log_tail && end[-1] == '\n') {
+        *--end = '\0';
+    }
+    const char *line = strrchr(process->log_tail, '\n');
+    line = line ? line + 1 : process->log_tail;
+    /* ggml starts with the path of its source file, of which only the name helps. */
+    const char *colon = strchr(line, ':');
+    for (const char *at = line; colon && at < colon; at++) {
+        line = *at == '/' ? at + 1 : line;
+    }
+    return *line ? line : "no message";
+}
+
+static void explain_death(td_process *process, tokdyno_error *error) {
+    int status = 0;
+    pid_t ended = 0;
+    /* The channel closes a moment before a process can be waited for, longer for a large one. */
+    for (int tries = 0; tries < 2000 && ended == 0; tries++) {
+        ended = waitpid(process->pid, &status, WNOHANG);
+        td_sleep_ms(ended == 0 ? 5 : 0);
+    }
+    process->pid = ended == 0 ? process->pid : 0;
+    const char *words = last_words(process);
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) {
+        td_error_set(error, TOKDYNO_ERROR_MEMORY,
+                     "the engine was killed, most likely for lack of memory; "
+                     "'tokdyno predict' shows what fits");
+    } else if (WIFSIGNALED(status) && WTERMSIG(status) == SIGILL) {
+        td_error_set(error, TOKDYNO_ERROR_RUNTIME,
+                     "the engine uses instructions that this CPU lacks; build it on this machine");
+    } else if (WIFSIGNALED(status)) {
+        td_error_set(error, TOKDYNO_ERROR_RUNTIME, "the engine crashed (%s: %s)",
+                     strsignal(WTERMSIG(status)), words);
+    } else {
+        td_error_set(error, TOKDYNO_ERROR_RUNTIME, "the engine stopped (status %d: %s)",
+                     WEXITSTATUS(status), words);
+    }
+}
+
+/* Waits for more bytes. */
+static bool receive(td_process *process, double deadline_ms, tokdyno_error *error) {
+    double left = deadline_ms - td_now_ms();
+    if (deadline_ms >= 0 && left <= 0) {
+        return TD_FAIL(error, TOKDYNO_ERROR_TIMEOUT, "the engine stopped answering (%s)",
+                       last_words(process));
+    }
+    struct pollfd watched[] = {{process->channel, POLLIN, 0}, {process->log, POLLIN, 0}};
+    if (poll(watched, TD_COUNT(watched), deadline_ms < 0 ? -1 : (int)left + 1) <= 0) {
+        return true;
+    }
+    if (watched[1].revents) {
+        read_log(process);
+    }
+    if (!watched[0].revents) {
+        return true;
+    }
+    char chunk[16384];
+    ssize_t count = read(process->channel, chunk, sizeof chunk);
+    if (count < 0 && errno == EINTR) {
+        return true;
+    }
+    if (count <= 0) {
+        explain_death(process, error);
+        return false;
+    }
+    td_text_add_bytes(&process->received, chunk, (size_t)count);
+    if (process->received.failed || process->received.length > LONGEST_LINE) {
+        return TD_FAIL(error, TOKDYNO_ERROR_RUNTIME,
+                       "the worker sent a line of over 64 MiB; check that it is a tokdyno worker");
+    }
+    return true;
+}
+
+char *td_process_read_line(td_process *process, double deadline_ms, tokdyno_error *error) {
+    td_text *received = &process->received;
+    size_t searched = 0;
+    char *end = NULL;
+    while (!received->data ||
+           !(end = memchr(received->data + searched, '\n', received->length - searched))) {
+        searched = received->length;
+        if (!receive(process, deadline_ms, error)) {
+            td_process_end(process);
+            return NULL;
+        }
+    }
+    size_t length = (size_t)(end - received->data);
+    char *line = strndup(received->data, length);
+    received->length -= length + 1;
+    memmove(received->data, end + 1, received->length);
+    return line ? line : TD_FAIL_NULL(error, TD_NO_MEMORY);
+}
+
+void td_process_end(td_process *process) {
+    /* A worker holds nothing that outlives it, and a busy one would not listen. */
+    if (process->pid > 0) {
+        kill(process->pid, SIGKILL);
+        while (waitpid(process->pid, NULL, 0) < 0 && errno == EINTR) {
+        }
+        process->pid = 0;
+    }
+    close_once(&process->channel);
+    close_once(&process->log);
+    free(td_text_finish(&process->received));
+}

@@ -1,0 +1,108 @@
+#include "engine/worker.h"
+
+#include "core/clock.h"
+#include "engine/process.h"
+
+#include <stdlib.h>
+
+struct td_worker {
+    td_process process;
+    json_t *description;
+    double cpu_ms;
+    void (*progress)(void *, double);
+    void *progress_user;
+};
+
+static json_t *read_message(td_worker *worker, double deadline_ms, tokdyno_error *error) {
+    char *line = td_process_read_line(&worker->process, deadline_ms, error);
+    json_t *message = line ? json_loads(line, 0, NULL) : NULL;
+    if (line && !json_is_object(message)) {
+        td_error_set(error, TOKDYNO_ERROR_RUNTIME,
+                     "the worker answered '%.80s', which is not a JSON object; "
+                     "check that it is a tokdyno worker",
+                     line);
+        td_process_end(&worker->process);
+        json_decref(message);
+        message = NULL;
+    }
+    free(line);
+    return message;
+}
+
+json_t *td_worker_call(td_worker *worker, json_t *request, double limit_ms, tokdyno_error *error) {
+    if (!td_worker_alive(worker)) {
+        json_decref(request);
+        return TD_FAIL_NULL(error, TOKDYNO_ERROR_RUNTIME, "the engine is no longer running");
+    }
+    char *line = json_dumps(request, JSON_COMPACT);
+    json_decref(request);
+    if (!line) {
+        return TD_FAIL_NULL(error, TD_NO_MEMORY);
+    }
+    td_process_write_line(&worker->process, line);
+    free(line);
+
+    double deadline_ms = limit_ms < 0 ? TD_NO_LIMIT : td_now_ms() + limit_ms;
+    json_t *reply = NULL;
+    while ((reply = read_message(worker, deadline_ms, error)) && td_json_at(reply, "progress")) {
+        if (worker->progress) {
+            worker->progress(worker->progress_user, td_json_number(reply, "progress"));
+        }
+        json_decref(reply);
+    }
+    worker->cpu_ms = td_json_number(reply, "cpu_ms");
+    json_object_del(reply, "cpu_ms");
+    if (td_json_at(reply, "error")) {
+        td_error_set(error, td_error_code(td_json_text(reply, "error.type")), "%s",
+                     td_json_text(reply, "error.message"));
+        json_decref(reply);
+        return NULL;
+    }
+    return reply;
+}
+
+td_worker *td_worker_start(const char *path, const char *rpc, tokdyno_error *error) {
+    td_worker *worker = calloc(1, sizeof *worker);
+    if (!worker) {
+        return TD_FAIL_NULL(error, TD_NO_MEMORY);
+    }
+    if (td_process_start(&worker->process, path, error)) {
+        worker->description = td_worker_call(
+            worker, json_pack("{ss ss}", "op", "describe", "rpc", rpc), TD_QUICK_MS, error);
+    }
+    if (td_json_int(worker->description, "protocol") == TD_PROTOCOL) {
+        return worker;
+    }
+    if (worker->description) {
+        td_error_set(error, TOKDYNO_ERROR_RUNTIME,
+                     "the worker %s does not speak protocol %d; build it again with 'make engine'",
+                     path, TD_PROTOCOL);
+    }
+    td_worker_stop(worker);
+    return NULL;
+}
+
+const json_t *td_worker_description(const td_worker *worker) {
+    return worker->description;
+}
+
+void td_worker_on_progress(td_worker *worker, void (*progress)(void *, double), void *user) {
+    worker->progress = progress;
+    worker->progress_user = user;
+}
+
+bool td_worker_alive(const td_worker *worker) {
+    return worker->process.pid > 0;
+}
+
+double td_worker_cpu_ms(const td_worker *worker) {
+    return worker->cpu_ms;
+}
+
+void td_worker_stop(td_worker *worker) {
+    if (worker) {
+        td_process_end(&worker->process);
+        json_decref(worker->description);
+        free(worker);
+    }
+}

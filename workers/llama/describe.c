@@ -1,0 +1,132 @@
+#include "describe.h"
+
+#include "core/text.h"
+#include "devices.h"
+#include "engine_log.h"
+#include "host.h"
+
+#include <inttypes.h>
+#include <llama.h>
+#include <stdlib.h>
+#include <string.h>
+
+void load_back_ends(void) {
+    static const char *const FOLDERS[] = {LLAMA_PREFIX "/lib", LLAMA_PREFIX "/bin", LLAMA_PREFIX};
+    for (size_t i = 0; i < TD_COUNT(FOLDERS) && !cpu_device(); i++) {
+        ggml_backend_load_all_from_path(FOLDERS[i]);
+    }
+    if (!cpu_device()) {
+        ggml_backend_load_all();
+    }
+}
+
+static bool add_rpc_server(const char *endpoint, tokdyno_error *error) {
+    const char *colon = strrchr(endpoint, ':');
+    size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
+    if (colon == endpoint || digits == 0 || digits > 5 || colon[1 + digits]) {
+        return TD_FAIL(error, TOKDYNO_ERROR_USAGE, "--rpc cannot be '%s'; write it as HOST:PORT",
+                       endpoint);
+    }
+    any_function add =
+        back_end_function(ggml_backend_reg_by_name("RPC"), "ggml_backend_rpc_add_server");
+    if (!add) {
+        return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                       "this engine was built without RPC; use the default engine with --rpc");
+    }
+    ggml_backend_reg_t server = ((ggml_backend_reg_t(*)(const char *))add)(endpoint);
+    if (!server) {
+        return TD_FAIL(error, TOKDYNO_ERROR_NETWORK,
+                       "no RPC server answers at %s; start ggml-rpc-server of the same build there",
+                       endpoint);
+    }
+    ggml_backend_register(server);
+    return true;
+}
+
+static const char *device_type(ggml_backend_dev_t device) {
+    switch (ggml_backend_dev_type(device)) {
+    case GGML_BACKEND_DEVICE_TYPE_CPU:
+        return "cpu";
+    case GGML_BACKEND_DEVICE_TYPE_ACCEL:
+        return "accelerator";
+    default:
+        return "gpu";
+    }
+}
+
+static json_t *describe_devices(void) {
+    json_t *devices = json_array();
+    for (size_t i = 0; i < ggml_backend_dev_count(); i++) {
+        ggml_backend_dev_t device = ggml_backend_dev_get(i);
+        size_t free_bytes = 0;
+        size_t total_bytes = 0;
+        ggml_backend_dev_memory(device, &free_bytes, &total_bytes);
+        json_array_append_new(
+            devices,
+            json_pack("{ss so ss ss sb so so}", "name", ggml_backend_dev_name(device),
+                      "description", td_json_new_text(ggml_backend_dev_description(device)), "type",
+                      device_type(device), "backend",
+                      td_starts_with(ggml_backend_dev_name(device), "RPC")
+                          ? "RPC"
+                          : ggml_backend_reg_name(ggml_backend_dev_backend_reg(device)),
+                      "unified", shares_host_memory(device), "total_bytes",
+                      td_json_new_count(total_bytes ? (int64_t)total_bytes : TD_UNKNOWN),
+                      "free_bytes",
+                      td_json_new_count(total_bytes ? (int64_t)free_bytes : TD_UNKNOWN)));
+    }
+    return devices;
+}
+
+static json_t *cpu_features(void) {
+    json_t *names = json_array();
+    ggml_backend_reg_t cpu = ggml_backend_dev_backend_reg(cpu_device());
+    any_function get = back_end_function(cpu, "ggml_backend_get_features");
+    const struct ggml_backend_feature *feature =
+        get ? ((ggml_backend_get_features_t)get)(cpu) : NULL;
+    for (; feature && feature->name; feature++) {
+        json_array_append_new(names, json_string(feature->name));
+    }
+    return names;
+}
+
+static json_t *describe_engine(void) {
+    json_t *back_ends = json_array();
+    uint64_t build = TD_HASH_SEED;
+    for (size_t i = 0; i < ggml_backend_reg_count(); i++) {
+        ggml_backend_reg_t registry = ggml_backend_reg_get(i);
+        json_array_append_new(back_ends, json_string(ggml_backend_reg_name(registry)));
+    }
+    build = hash_library_of(build, (any_function)llama_decode);
+    build = hash_library_of(build, (any_function)ggml_init);
+    build = hash_library_of(build, back_end_function(ggml_backend_dev_backend_reg(cpu_device()),
+                                                     "ggml_backend_get_features"));
+#ifdef HAVE_LLAMA_VERSION
+    json_t *version = td_json_new_text(llama_version());
+#else
+    json_t *version = json_null();
+#endif
+    return json_pack("{ss so ss ss so so so}", "kind", "llama.cpp", "version", version,
+                     "ggml_version", ggml_version(), "commit", ggml_commit(), "build",
+                     td_json_new_format("%016" PRIx64, build), "backends", back_ends,
+                     "cpu_features", cpu_features());
+}
+
+json_t *handle_describe(const json_t *request, tokdyno_error *error) {
+    if (!cpu_device()) {
+        return TD_FAIL_NULL(error, TOKDYNO_ERROR_RUNTIME,
+                            "the engine found no CPU back end in " LLAMA_PREFIX
+                            "; build the worker again with 'make engine'");
+    }
+    json_t *engine = describe_engine();
+    char *servers = strdup(td_json_text(request, "rpc"));
+    bool ok = true;
+    for (char *rest = servers; ok && rest && *rest;) {
+        ok = add_rpc_server(strsep(&rest, ","), error);
+    }
+    free(servers);
+    if (!ok) {
+        json_decref(engine);
+        return NULL;
+    }
+    return json_pack("{si so so}", "protocol", 1, "engine", engine, "devices", describe_devices());
+}

@@ -1,0 +1,53 @@
+#include "devices.h"
+
+#include "core/text.h"
+
+#include <string.h>
+
+ggml_backend_dev_t cpu_device(void) {
+    return ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
+}
+
+ggml_backend_dev_t memory_owner(ggml_backend_buffer_type_t type) {
+    ggml_backend_dev_t device = ggml_backend_buft_get_device(type);
+    return !device || ggml_backend_buft_is_host(type) ? cpu_device() : device;
+}
+
+bool shares_host_memory(ggml_backend_dev_t device) {
+    return ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_IGPU ||
+           (td_list_has("MTL|Metal", "|",
+                        ggml_backend_reg_name(ggml_backend_dev_backend_reg(device))) &&
+            td_starts_with(ggml_backend_dev_description(device), "Apple"));
+}
+
+any_function back_end_function(ggml_backend_reg_t registry, const char *name) {
+    void *address = registry ? ggml_backend_reg_get_proc_address(registry, name) : NULL;
+    any_function function = NULL;
+    memcpy(&function, &address, sizeof function);
+    return function;
+}
+
+ggml_threadpool_t thread_pool(int threads) {
+    static ggml_threadpool_t pool;
+    any_function create =
+        back_end_function(ggml_backend_dev_backend_reg(cpu_device()), "ggml_threadpool_new");
+    if (!pool && create) {
+        struct ggml_threadpool_params params = ggml_threadpool_params_default(threads);
+        pool = ((ggml_threadpool_t(*)(struct ggml_threadpool_params *))create)(&params);
+    }
+    return pool;
+}
+
+ggml_backend_t start_back_end(ggml_backend_dev_t device, int threads) {
+    ggml_backend_t back_end = ggml_backend_dev_init(device, NULL);
+    ggml_backend_reg_t registry = ggml_backend_dev_backend_reg(device);
+    any_function set_threads = back_end_function(registry, "ggml_backend_set_n_threads");
+    any_function set_pool = back_end_function(registry, "ggml_backend_cpu_set_threadpool");
+    if (back_end && set_threads) {
+        ((ggml_backend_set_n_threads_t)set_threads)(back_end, threads);
+    }
+    if (back_end && set_pool) {
+        ((void (*)(ggml_backend_t, ggml_threadpool_t))set_pool)(back_end, thread_pool(threads));
+    }
+    return back_end;
+}

@@ -1,0 +1,24 @@
+/* ggml's devices and back ends, reached only through its registry so that they may be plug-ins. */
+#pragma once
+
+#include <ggml-backend.h>
+#include <ggml-cpu.h>
+
+ggml_backend_dev_t cpu_device(void);
+
+/* The device whose memory a buffer type takes. Pinned host memory counts as the CPU's. */
+ggml_backend_dev_t memory_owner(ggml_backend_buffer_type_t type);
+
+/* Integrated GPUs and Apple's take their memory from the host's. */
+bool shares_host_memory(ggml_backend_dev_t device);
+
+typedef void (*any_function)(void);
+
+/* A function that a back end offers by name, or NULL. */
+any_function back_end_function(ggml_backend_reg_t registry, const char *name);
+
+/* The process's one pool of CPU threads. The first call fixes its size. */
+ggml_threadpool_t thread_pool(int threads);
+
+/* A new back end for the device, set to run on `threads` where that applies. */
+ggml_backend_t start_back_end(ggml_backend_dev_t device, int threads);

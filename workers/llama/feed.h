@@ -1,0 +1,19 @@
+/* Gives a context random tokens. Speed does not depend on what they say. */
+#pragma once
+
+#include "core/error.h"
+#include "core/json.h"
+
+#include <llama.h>
+
+/* False for encoders, which keep no context and so have neither depth nor decode. */
+bool keeps_context(const struct llama_context *context);
+
+/* {n_ctx, n_batch, n_ubatch, generates}: what the engine made of the settings. */
+json_t *describe_context(const struct llama_context *context);
+
+/* The position of the next token. */
+int64_t context_position(const struct llama_context *context);
+
+/* One llama_decode call of up to n_batch tokens. With `output`, the last one gets logits. */
+bool feed_tokens(struct llama_context *context, int64_t count, bool output, tokdyno_error *error);

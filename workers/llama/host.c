@@ -1,0 +1,98 @@
+#include "host.h"
+
+#include "core/base.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+size_t page_size(void) {
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+uint64_t hash_library_of(uint64_t hash, any_function function) {
+    void *address = NULL;
+    memcpy(&address, &function, sizeof address);
+    Dl_info library;
+    struct stat status;
+    if (address && dladdr(address, &library) && stat(library.dli_fname, &status) == 0) {
+        int64_t marks[] = {status.st_size, status.st_mtime};
+        hash = td_hash(hash, marks, sizeof marks);
+    }
+    return hash;
+}
+
+#ifdef __APPLE__
+
+#include <mach/mach.h>
+
+static int open_nameless_file(void) {
+    const char *folder = getenv("TMPDIR");
+    char path[1024];
+    snprintf(path, sizeof path, "%s/tokdyno-XXXXXX", folder ? folder : "/tmp");
+    int file = mkstemp(path);
+    if (file >= 0) {
+        unlink(path);
+    }
+    return file;
+}
+
+static int64_t task_memory(bool peak) {
+    struct mach_task_basic_info info;
+    mach_msg_type_number_t count = MACH_TASK_BASIC_INFO_COUNT;
+    if (task_info(mach_task_self(), MACH_TASK_BASIC_INFO, (task_info_t)&info, &count) != 0) {
+        return TD_UNKNOWN;
+    }
+    return (int64_t)(peak ? info.resident_size_max : info.resident_size);
+}
+
+#else
+
+#include <malloc.h>
+
+static int open_nameless_file(void) {
+    return memfd_create("tokdyno", MFD_CLOEXEC);
+}
+
+/* Not getrusage, whose peak starts at the parent's. */
+static int64_t task_memory(bool peak) {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+    const char *key = peak ? "VmHWM:" : "VmRSS:";
+    int64_t bytes = TD_UNKNOWN;
+    FILE *status = fopen("/proc/self/status", "r");
+    char line[256];
+    while (status && fgets(line, sizeof line, status)) {
+        if (strncmp(line, key, strlen(key)) == 0) {
+            bytes = strtoll(line + strlen(key), NULL, 10) * TD_KIB;
+        }
+    }
+    if (status) {
+        fclose(status);
+    }
+    return bytes;
+}
+
+#endif
+
+int create_nameless_file(size_t size) {
+    int file = open_nameless_file();
+    if (file >= 0 && ftruncate(file, (off_t)size) != 0) {
+        close(file);
+        return -1;
+    }
+    return file;
+}
+
+int64_t peak_resident_bytes(void) {
+    return task_memory(true);
+}
+
+int64_t resident_bytes(void) {
+    return task_memory(false);
+}

@@ -1,0 +1,20 @@
+/* The little that the worker needs from the operating system. */
+#pragma once
+
+#include "devices.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+size_t page_size(void);
+
+/* A nameless file of `size` bytes that are all a hole. It is gone when it is closed. Or -1. */
+int create_nameless_file(size_t size);
+
+int64_t peak_resident_bytes(void);
+
+/* Resident now, after handing free heap back. */
+int64_t resident_bytes(void);
+
+/* Mixes in the size and date of the library that holds `function`. */
+uint64_t hash_library_of(uint64_t hash, any_function function);

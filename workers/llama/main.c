@@ -1,0 +1,33 @@
+/* The llama.cpp worker. It holds one model, either real or rehearsed. */
+#include "describe.h"
+#include "engine_log.h"
+#include "inference.h"
+#include "matmul.h"
+#include "protocol.h"
+#include "rehearsal.h"
+#include "self_check.h"
+#include "sizing.h"
+
+#include <llama.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+static const operation OPERATIONS[] = {
+    {"describe", handle_describe}, {"load", handle_load}, {"run", handle_run},
+    {"unload", handle_unload},     {"open", handle_open}, {"size", handle_size},
+    {"check", handle_check},       {"plan", handle_plan}, {"time", handle_time},
+    {"matmul", handle_matmul},
+};
+
+int main(void) {
+    /* A crash becomes a row. It must not start a debugger or leave a core file of many GB. */
+    setenv("GGML_NO_BACKTRACE", "1", 1);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+
+    capture_engine_log();
+    load_back_ends();
+    llama_backend_init();
+    serve(OPERATIONS, TD_COUNT(OPERATIONS));
+    /* Some back ends abort in their destructors while buffers are live. */
+    _Exit(0);
+}

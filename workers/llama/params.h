@@ -1,0 +1,22 @@
+/* Turns settings into llama.cpp's parameters, with llama-bench's defaults. */
+#pragma once
+
+#include "core/error.h"
+#include "core/json.h"
+
+#include <llama.h>
+
+bool find_type(const char *name, enum ggml_type *type, tokdyno_error *error);
+
+/* The parameters point into storage of this file, which lasts until the next call. */
+bool make_model_params(const json_t *settings, struct llama_model_params *params,
+                       tokdyno_error *error);
+
+bool make_context_params(const json_t *settings, struct llama_context_params *params,
+                         tokdyno_error *error);
+
+/* Fills `error` after a model failed to load. */
+void explain_load_failure(const char *name, tokdyno_error *error);
+
+struct llama_context *create_context(struct llama_model *model, struct llama_context_params params,
+                                     tokdyno_error *error);

@@ -1,0 +1,205 @@
+#include "probe.h"
+
+#include "core/clock.h"
+#include "devices.h"
+#include "stage.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { ALIGNMENT = 64 };
+
+static const struct ggml_tensor *operand(const struct ggml_tensor *node, int slot) {
+    return slot == RESULT ? node : node->src[slot];
+}
+
+static size_t room_for(const struct ggml_tensor *tensor) {
+    return (size_t)td_round_up((int64_t)ggml_nbytes(tensor) + 1, ALIGNMENT);
+}
+
+static operand_kind kind_of(const struct ggml_tensor *node, int slot) {
+    const struct ggml_tensor *tensor = operand(node, slot);
+    if (!tensor) {
+        return OPERAND_ABSENT;
+    }
+    if (is_resident(tensor)) {
+        return OPERAND_RESIDENT;
+    }
+    if (slot == RESULT) {
+        const struct ggml_tensor *first = node->src[0];
+        bool in_place = first && first->data == node->data &&
+                        ggml_nbytes(first) >= ggml_nbytes(node) &&
+                        kind_of(node, 0) == OPERAND_ACTIVATION;
+        return in_place ? OPERAND_IN_PLACE : OPERAND_ACTIVATION;
+    }
+    return tensor != node && comes_from_inputs(tensor) ? OPERAND_INPUT : OPERAND_ACTIVATION;
+}
+
+probe *new_probe(const struct ggml_tensor *node, signature signed_as) {
+    size_t header = (size_t)td_round_up(sizeof(probe), ALIGNMENT);
+    size_t size = header;
+    for (int slot = 0; slot < OPERANDS; slot++) {
+        size += kind_of(node, slot) == OPERAND_INPUT ? room_for(operand(node, slot)) : 0;
+    }
+    probe *made = aligned_alloc(ALIGNMENT, size);
+    if (!made) {
+        return NULL;
+    }
+    *made = (probe){.signed_as = signed_as};
+    char *spare = (char *)made + header;
+    for (int slot = 0; slot < OPERANDS; slot++) {
+        made->kinds[slot] = kind_of(node, slot);
+        if (made->kinds[slot] == OPERAND_ABSENT) {
+            continue;
+        }
+        struct ggml_tensor *copy = &made->tensors[slot];
+        *copy = *operand(node, slot);
+        /* The engine frees compute buffers when it needs larger ones. */
+        copy->buffer = made->kinds[slot] == OPERAND_RESIDENT ? base_tensor(copy)->buffer : NULL;
+        copy->view_src = NULL;
+        for (int source = 0; source < GGML_MAX_SRC; source++) {
+            copy->src[source] = slot == RESULT && node->src[source] ? &made->tensors[source] : NULL;
+        }
+        if (made->kinds[slot] == OPERAND_INPUT) {
+            copy->data = memcpy(spare, copy->data, ggml_nbytes(copy));
+            spare += room_for(copy);
+        }
+    }
+    return made;
+}
+
+void add_probe_instance(probe *to, const struct ggml_tensor *node) {
+    if (to->instance_count < MOST_INSTANCES) {
+        for (int slot = 0; slot < OPERANDS; slot++) {
+            bool stays = to->kinds[slot] == OPERAND_RESIDENT;
+            to->instances[to->instance_count][slot] = stays ? operand(node, slot)->data : NULL;
+        }
+        to->instance_count++;
+    }
+}
+
+void start_probe_bench(probe_bench *bench, int threads) {
+    for (size_t i = 0; i < ggml_backend_dev_count(); i++) {
+        ggml_backend_dev_t device = ggml_backend_dev_get(i);
+        if (ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_ACCEL &&
+            bench->back_end_count + 1 < TD_COUNT(bench->back_ends)) {
+            bench->back_ends[bench->back_end_count++] = start_back_end(device, threads);
+        }
+    }
+    bench->back_ends[bench->back_end_count++] = start_back_end(cpu_device(), threads);
+}
+
+static ggml_backend_t back_end_for(const probe_bench *bench, const struct ggml_tensor *node) {
+    ggml_backend_buffer_t weights = node->src[0] ? node->src[0]->buffer : NULL;
+    for (size_t i = 0; i + 1 < bench->back_end_count; i++) {
+        ggml_backend_t back_end = bench->back_ends[i];
+        if (back_end && ggml_backend_supports_op(back_end, node) &&
+            (!weights ||
+             ggml_backend_supports_buft(back_end, ggml_backend_buffer_get_type(weights)))) {
+            return back_end;
+        }
+    }
+    return bench->back_ends[bench->back_end_count - 1];
+}
+
+/* How many things the indexes in `slot` choose from. */
+static int64_t index_range(const struct ggml_tensor *node, int slot) {
+    switch (node->op) {
+    case GGML_OP_MUL_MAT_ID:
+        return node->src[0]->ne[2];
+    case GGML_OP_ADD_ID:
+        return node->src[1]->ne[1];
+    case GGML_OP_GET_ROWS:
+        return slot == 1 ? node->src[0]->ne[1] : 1;
+    case GGML_OP_SET_ROWS:
+        return slot == 1 ? node->ne[1] : 1;
+    default:
+        return 1;
+    }
+}
+
+/* Each row gets different indexes, and each index is as likely as any other: even routing. */
+static void fill_indexes(probe_bench *bench, struct ggml_tensor *tensor, int64_t range) {
+    int64_t stride = td_max(1, range / tensor->ne[0]);
+    for (int64_t row = 0; row < ggml_nrows(tensor); row++) {
+        char *cells = (char *)tensor->data + (size_t)(row % tensor->ne[1]) * tensor->nb[1] +
+                      (size_t)(row / tensor->ne[1] % tensor->ne[2]) * tensor->nb[2] +
+                      (size_t)(row / tensor->ne[1] / tensor->ne[2]) * tensor->nb[3];
+        int64_t first = (int64_t)(td_random(&bench->random_state) % (uint64_t)range);
+        for (int64_t i = 0; i < tensor->ne[0]; i++) {
+            int64_t wide = (first + i * stride) % range;
+            int32_t narrow = (int32_t)wide;
+            memcpy(cells + (size_t)i * tensor->nb[0],
+                   tensor->type == GGML_TYPE_I64 ? (void *)&wide : &narrow,
+                   ggml_type_size(tensor->type));
+        }
+    }
+}
+
+static bool fill_activation(probe_bench *bench, probe *timed, int slot) {
+    struct ggml_tensor *tensor = &timed->tensors[slot];
+    if (tensor->type == GGML_TYPE_I32 || tensor->type == GGML_TYPE_I64) {
+        fill_indexes(bench, tensor, td_max(1, index_range(&timed->tensors[RESULT], slot)));
+        return true;
+    }
+    pattern *values = &bench->activations[tensor->type];
+    if (!values->tiles && !make_pattern(values, ggml_backend_dev_buffer_type(cpu_device()),
+                                        tensor->type, ACTIVATION_DEVIATION)) {
+        return false;
+    }
+    fill_with_pattern(values, tensor->data, ggml_nbytes(tensor));
+    return true;
+}
+
+static bool reserve_scratch(probe_bench *bench, const probe *timed) {
+    size_t needed = ALIGNMENT;
+    for (int slot = 0; slot < OPERANDS; slot++) {
+        needed += timed->kinds[slot] == OPERAND_ACTIVATION ? room_for(&timed->tensors[slot]) : 0;
+    }
+    if (needed > bench->scratch_bytes) {
+        free(bench->scratch);
+        bench->scratch = aligned_alloc(ALIGNMENT, needed);
+        bench->scratch_bytes = bench->scratch ? needed : 0;
+        if (bench->scratch) {
+            memset(bench->scratch, 0, needed);
+        }
+    }
+    return bench->scratch != NULL;
+}
+
+static bool prepare_operands(probe_bench *bench, probe *timed) {
+    bool ok = reserve_scratch(bench, timed);
+    void **addresses = timed->instances[timed->runs++ % timed->instance_count];
+    char *spare = bench->scratch;
+    for (int slot = 0; ok && slot < OPERANDS; slot++) {
+        struct ggml_tensor *tensor = &timed->tensors[slot];
+        if (timed->kinds[slot] == OPERAND_RESIDENT) {
+            tensor->data = addresses[slot];
+        } else if (timed->kinds[slot] == OPERAND_IN_PLACE) {
+            tensor->data = timed->tensors[0].data;
+        } else if (timed->kinds[slot] == OPERAND_ACTIVATION) {
+            tensor->data = spare;
+            spare += room_for(tensor);
+            ok = slot == RESULT || fill_activation(bench, timed, slot);
+        }
+    }
+    return ok;
+}
+
+bool time_probe(probe_bench *bench, probe *timed, double *ms, tokdyno_error *error) {
+    if (!prepare_operands(bench, timed)) {
+        return TD_FAIL(error, TD_NO_MEMORY);
+    }
+    struct ggml_tensor *node = &timed->tensors[RESULT];
+    struct ggml_context *context =
+        ggml_init((struct ggml_init_params){ggml_graph_overhead_custom(1, false), NULL, true});
+    struct ggml_cgraph *graph = ggml_new_graph_custom(context, 1, false);
+    ggml_graph_add_node(graph, node);
+    ggml_backend_t back_end = back_end_for(bench, node);
+    double start = td_now_ms();
+    bool ok = ggml_backend_graph_compute(back_end, graph) == GGML_STATUS_SUCCESS;
+    *ms = td_now_ms() - start;
+    ggml_free(context);
+    return ok || TD_FAIL(error, TOKDYNO_ERROR_RUNTIME, "the engine failed to run %s",
+                         timed->signed_as.text);
+}

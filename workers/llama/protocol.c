@@ -1,0 +1,71 @@
+#include "protocol.h"
+
+#include "core/clock.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static FILE *replies;
+
+/* The main thread may be inside the engine for minutes, so another one watches. Not every system
+ * reports the hang-up, hence the look at the parent as well. */
+static void *exit_with_parent(void *unused) {
+    pid_t parent = getppid();
+    struct pollfd channel = {.fd = fileno(replies)};
+    while (poll(&channel, 1, 500) <= 0 && getppid() == parent) {
+    }
+    _exit(1);
+    return unused;
+}
+
+static void send_message(json_t *message) {
+    json_dumpf(message, replies, JSON_COMPACT);
+    fputc('\n', replies);
+    fflush(replies);
+    json_decref(message);
+}
+
+void report_progress(double fraction) {
+    send_message(json_pack("{sf}", "progress", fraction));
+}
+
+static json_t *answer(const json_t *request, const operation *operations, size_t count) {
+    const char *op = td_json_text(request, "op");
+    size_t i = 0;
+    while (i < count && strcmp(op, operations[i].op) != 0) {
+        i++;
+    }
+    tokdyno_error error = {TOKDYNO_ERROR_MEMORY, "the worker ran out of memory"};
+    json_t *reply = i < count ? operations[i].handle(request, &error)
+                              : TD_FAIL_NULL(&error, TOKDYNO_ERROR_UNSUPPORTED,
+                                             "the worker knows no request '%s'", op);
+    if (!reply) {
+        reply = json_pack("{s{ss ss}}", "error", "type", td_error_type(error.code), "message",
+                          error.message);
+    }
+    json_object_set_new(reply, "cpu_ms", json_real(td_clock_ms(CLOCK_PROCESS_CPUTIME_ID)));
+    return reply;
+}
+
+void serve(const operation *operations, size_t count) {
+    /* Back ends print to standard output, which must carry replies alone. */
+    replies = fdopen(dup(STDOUT_FILENO), "w");
+    pthread_t watcher;
+    if (!replies || dup2(STDERR_FILENO, STDOUT_FILENO) < 0 ||
+        pthread_create(&watcher, NULL, exit_with_parent, NULL) != 0) {
+        perror("the worker cannot start");
+        _exit(1);
+    }
+    pthread_detach(watcher);
+    char *line = NULL;
+    size_t capacity = 0;
+    while (getline(&line, &capacity, stdin) > 0) {
+        json_t *request = json_loads(line, 0, NULL);
+        send_message(answer(request, operations, count));
+        json_decref(request);
+    }
+    free(line);
+}

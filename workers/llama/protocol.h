@@ -1,0 +1,18 @@
+/* The worker's side of the JSON Lines protocol. */
+#pragma once
+
+#include "core/error.h"
+#include "core/json.h"
+
+/* Returns a new reply object, or NULL with the error set. */
+typedef json_t *(*request_handler)(const json_t *request, tokdyno_error *error);
+
+typedef struct {
+    const char *op;
+    request_handler handle;
+} operation;
+
+/* Answers requests until standard input ends. The process ends as soon as its parent does. */
+void serve(const operation *operations, size_t count);
+
+void report_progress(double fraction);

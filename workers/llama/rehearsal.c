@@ -1,0 +1,194 @@
+#include "rehearsal.h"
+
+#include "core/clock.h"
+#include "feed.h"
+#include "probe.h"
+#include "sizing.h"
+#include "stage.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { MOST_UNITS = 8192 };
+
+/* The first step after a move builds a new graph, and finds the caches holding other work. That
+ * is lost in a step longer than this. A shorter one is run once more, untimed. */
+#define SETTLED_MS 150.0
+
+/* Going back costs a refill where state is recurrent, so steps may wander this many tokens on. */
+enum { DRIFT_TOKENS = 32 };
+
+typedef struct {
+    int64_t position, tokens;
+    bool output;
+} step;
+
+typedef struct {
+    probe *operation; /* NULL for a whole step */
+    step whole;
+} unit;
+
+static struct {
+    stage on;
+    probe_bench bench;
+    unit units[MOST_UNITS];
+    size_t unit_count;
+    json_t *unit_by_signature;
+} rehearsal;
+
+typedef struct {
+    json_t *operations;
+    mask_memo memo;
+    uint64_t hash;
+    double bytes, flops;
+    bool failed;
+} step_listing;
+
+static int64_t add_unit(unit added) {
+    if (rehearsal.unit_count == MOST_UNITS) {
+        return TD_UNKNOWN;
+    }
+    rehearsal.units[rehearsal.unit_count] = added;
+    return (int64_t)rehearsal.unit_count++;
+}
+
+static int64_t unit_for_node(const struct ggml_tensor *node, signature signed_as) {
+    const json_t *known = json_object_get(rehearsal.unit_by_signature, signed_as.text);
+    if (known) {
+        return json_integer_value(known);
+    }
+    probe *made = rehearsal.unit_count < MOST_UNITS ? new_probe(node, signed_as) : NULL;
+    int64_t id = made ? add_unit((unit){.operation = made}) : TD_UNKNOWN;
+    json_object_set_new(rehearsal.unit_by_signature, signed_as.text, json_integer(id));
+    return id;
+}
+
+static void list_node(struct ggml_tensor *node, void *user) {
+    step_listing *listing = user;
+    signature signed_as = sign_node(node, &listing->memo);
+    int64_t id = unit_for_node(node, signed_as);
+    if (id == TD_UNKNOWN) {
+        listing->failed = true;
+        return;
+    }
+    add_probe_instance(rehearsal.units[id].operation, node);
+    json_t *entry = td_json_find(listing->operations, "signature", signed_as.text);
+    if (!entry) {
+        entry = json_pack("{sI ss}", "unit", (json_int_t)id, "signature", signed_as.text);
+        json_array_append_new(listing->operations, entry);
+    }
+    td_json_add(entry, "count", 1);
+    listing->hash = td_hash(listing->hash, signed_as.text, strlen(signed_as.text));
+    listing->bytes += node_bytes(node);
+    listing->flops += node_flops(node);
+}
+
+static json_t *plan_step(step planned, tokdyno_error *error) {
+    step_listing listing = {.operations = json_array(), .hash = TD_HASH_SEED};
+    int64_t id = add_unit((unit){.whole = planned});
+    if (!seek_stage(&rehearsal.on, planned.position, error) ||
+        !walk_step(&rehearsal.on, planned.tokens, planned.output, list_node, &listing, error) ||
+        ((listing.failed || id == TD_UNKNOWN) && !TD_FAIL(error, TD_NO_MEMORY))) {
+        json_decref(listing.operations);
+        return NULL;
+    }
+    return json_pack(
+        "{sI so sf sf so}", "unit", (json_int_t)id, "signature",
+        td_json_new_format("STEP %" PRId64 " #%016" PRIx64, planned.tokens, listing.hash), "bytes",
+        listing.bytes, "flops", listing.flops, "operations", listing.operations);
+}
+
+static step read_step(const json_t *description) {
+    return (step){td_json_int(description, "position"), td_json_int(description, "tokens"),
+                  td_json_flag(description, "output")};
+}
+
+json_t *handle_plan(const json_t *request, tokdyno_error *error) {
+    const hollow_model *hollow = opened_model(error);
+    if (!hollow) {
+        return NULL;
+    }
+    if (rehearsal.on.context) {
+        return TD_FAIL_NULL(error, TOKDYNO_ERROR_RUNTIME, "a worker plans once; start another");
+    }
+    if (!build_stage(&rehearsal.on, hollow, td_json_int(request, "n_ctx"),
+                     (size_t)td_json_int(request, "stand_in_bytes"), error)) {
+        return NULL;
+    }
+    rehearsal.unit_by_signature = json_object();
+    start_probe_bench(&rehearsal.bench, hollow->context_params.n_threads);
+    json_t *planned = json_array();
+    TD_EACH (description, td_json_at(request, "steps")) {
+        if (json_array_append_new(planned, plan_step(read_step(description), error)) != 0) {
+            json_decref(planned);
+            return NULL;
+        }
+    }
+    return json_pack("{so}", "steps", planned);
+}
+
+static bool is_near(step timed) {
+    struct llama_context *context = rehearsal.on.context;
+    const struct llama_model *model = llama_get_model(context);
+    int64_t at = context_position(context);
+    return (llama_model_is_recurrent(model) || llama_model_is_hybrid(model)) &&
+           at >= timed.position && at <= timed.position + DRIFT_TOKENS &&
+           at + timed.tokens <= llama_n_ctx(context);
+}
+
+static bool time_step(step timed, double *ms, tokdyno_error *error) {
+    if (!is_near(timed) && !seek_stage(&rehearsal.on, timed.position, error)) {
+        return false;
+    }
+    double start = td_now_ms();
+    bool ok = feed_tokens(rehearsal.on.context, timed.tokens, timed.output, error);
+    llama_synchronize(rehearsal.on.context);
+    *ms = td_now_ms() - start;
+    return ok;
+}
+
+static bool time_unit(const unit *timed, double *ms, tokdyno_error *error) {
+    return timed->operation ? time_probe(&rehearsal.bench, timed->operation, ms, error)
+                            : time_step(timed->whole, ms, error);
+}
+
+/* Runs the unit once, and on until `ms` have passed. */
+static json_t *sample_unit(const unit *timed, double ms, tokdyno_error *error) {
+    enum { MOST_SAMPLES = 256 };
+    json_t *samples = json_array();
+    double start = td_now_ms();
+    double sample = 0;
+    bool settled = timed->operation && timed->operation->runs > 0;
+    do {
+        if (!time_unit(timed, &sample, error)) {
+            json_decref(samples);
+            return NULL;
+        }
+        /* An operation's first run may have to allocate the back end's work buffer. */
+        if (settled || sample >= (timed->operation ? SETTLED_MS / 4 : SETTLED_MS)) {
+            json_array_append_new(samples, json_real(sample));
+        }
+        settled = true;
+    } while (json_array_size(samples) == 0 ||
+             (td_now_ms() - start + sample / 2 < ms && json_array_size(samples) < MOST_SAMPLES));
+    return samples;
+}
+
+json_t *handle_time(const json_t *request, tokdyno_error *error) {
+    if (!fill_graft(&rehearsal.on.grafted, error)) {
+        return NULL;
+    }
+    json_t *all = json_array();
+    TD_EACH (order, td_json_at(request, "units")) {
+        size_t id = (size_t)td_json_int(order, "unit");
+        json_t *samples =
+            id < rehearsal.unit_count
+                ? sample_unit(&rehearsal.units[id], td_json_number(order, "ms"), error)
+                : TD_FAIL_NULL(error, TOKDYNO_ERROR_RUNTIME, "no such unit was planned");
+        if (json_array_append_new(all, samples) != 0) {
+            json_decref(all);
+            return NULL;
+        }
+    }
+    return json_pack("{so}", "samples_ms", all);
+}

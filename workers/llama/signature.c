@@ -1,0 +1,90 @@
+#include "signature.h"
+
+#include "stage.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { MASK_SLOT = 3, FP16_MINUS_INFINITY = 0xfc00 };
+
+/* Flash attention passes over masked cells, so equal shapes do not mean equal work. */
+static int64_t open_cells(const struct ggml_tensor *node, mask_memo *memo) {
+    const struct ggml_tensor *mask = node->src[MASK_SLOT];
+    if (node->op != GGML_OP_FLASH_ATTN_EXT || !mask || !comes_from_inputs(mask)) {
+        return 0;
+    }
+    for (size_t i = 0; i < TD_COUNT(memo->masks); i++) {
+        if (memo->masks[i] == mask) {
+            return memo->open_cells[i];
+        }
+    }
+    int64_t count = 0;
+    const ggml_fp16_t *cells = mask->data;
+    size_t cell_count = ggml_nbytes(mask) / sizeof *cells;
+    for (size_t i = 0; i < cell_count; i++) {
+        count += cells[i] != FP16_MINUS_INFINITY;
+    }
+    size_t slot = memo->next++ % TD_COUNT(memo->masks);
+    memo->masks[slot] = mask;
+    memo->open_cells[slot] = count;
+    return count;
+}
+
+/* Writes the type and shape, and mixes the strides into `rest`. */
+static void add_operand(signature *signed_as, const struct ggml_tensor *tensor, uint64_t *rest) {
+    char *text = signed_as->text;
+    size_t size = sizeof signed_as->text - 20; /* leaves room for the hash */
+    snprintf(text + strlen(text), size - strlen(text), " %s", ggml_type_name(tensor->type));
+    for (int i = 0; i < ggml_n_dims(tensor); i++) {
+        snprintf(text + strlen(text), size - strlen(text), "%c%" PRId64, i ? 'x' : ':',
+                 tensor->ne[i]);
+        *rest = td_hash(*rest, &tensor->ne[i], sizeof tensor->ne[i]);
+        *rest = tensor->ne[i] > 1 ? td_hash(*rest, &tensor->nb[i], sizeof tensor->nb[i]) : *rest;
+    }
+    if (is_resident(tensor)) {
+        snprintf(text + strlen(text), size - strlen(text), "@%s",
+                 ggml_backend_buffer_name(base_tensor(tensor)->buffer));
+    }
+}
+
+signature sign_node(const struct ggml_tensor *node, mask_memo *memo) {
+    signature signed_as;
+    snprintf(signed_as.text, sizeof signed_as.text, "%.40s", ggml_op_desc(node));
+    int64_t cells = open_cells(node, memo);
+    uint64_t rest = td_hash(TD_HASH_SEED, &cells, sizeof cells);
+    rest = td_hash(rest, node->op_params, sizeof node->op_params);
+    add_operand(&signed_as, node, &rest);
+    for (int slot = 0; slot < GGML_MAX_SRC; slot++) {
+        if (node->src[slot]) {
+            add_operand(&signed_as, node->src[slot], &rest);
+        }
+    }
+    size_t length = strlen(signed_as.text);
+    snprintf(signed_as.text + length, sizeof signed_as.text - length, " #%016" PRIx64, rest);
+    return signed_as;
+}
+
+double node_bytes(const struct ggml_tensor *node) {
+    double bytes = 0;
+    for (int slot = 0; slot < GGML_MAX_SRC; slot++) {
+        const struct ggml_tensor *source = node->src[slot];
+        if (source && is_resident(source) && base_tensor(source) != base_tensor(node)) {
+            bytes += share_read_by(node, slot) * (double)ggml_nelements(source) *
+                     (double)ggml_type_size(source->type) / (double)ggml_blck_size(source->type);
+        }
+    }
+    return bytes;
+}
+
+double node_flops(const struct ggml_tensor *node) {
+    double outputs = (double)ggml_nelements(node);
+    switch (node->op) {
+    case GGML_OP_MUL_MAT:
+    case GGML_OP_MUL_MAT_ID:
+        return 2 * outputs * (double)node->src[0]->ne[0];
+    case GGML_OP_FLASH_ATTN_EXT:
+        return 2 * (outputs + (double)ggml_nelements(node->src[0])) * (double)node->src[1]->ne[1];
+    default:
+        return outputs;
+    }
+}

@@ -1,0 +1,161 @@
+#include "sizing.h"
+
+#include "devices.h"
+#include "feed.h"
+#include "host.h"
+#include "params.h"
+#include "staging.h"
+#include "survey.h"
+
+#include <stdlib.h>
+
+enum { MOST_BUFFER_TYPES = 512 };
+
+/* llama.cpp leaves a marked table above this size on disk, and reads rows as it needs them. */
+#define ON_DEMAND_FROM (4 * TD_GIB)
+
+static hollow_model opened;
+/* By device, what does not change with the size of the context. */
+static json_t *fixed_parts;
+
+hollow_model *opened_model(tokdyno_error *error) {
+    return opened.model
+               ? &opened
+               : TD_FAIL_NULL(error, TOKDYNO_ERROR_RUNTIME, "no model is open; send open first");
+}
+
+static json_t *device_row(json_t *rows, ggml_backend_buffer_type_t type) {
+    const char *name = ggml_backend_dev_name(memory_owner(type));
+    json_t *row = td_json_find(rows, "name", name);
+    if (!row) {
+        static const char *const KEYS[] = {"weights_bytes", "mapped_bytes",   "on_demand_bytes",
+                                           "active_bytes",  "active_weights", "context_bytes",
+                                           "state_bytes",   "compute_bytes",  "touched_bytes"};
+        row = json_pack("{ss}", "name", name);
+        for (size_t i = 0; i < TD_COUNT(KEYS); i++) {
+            td_json_add(row, KEYS[i], 0);
+        }
+        json_array_append_new(rows, row);
+    }
+    return row;
+}
+
+/* The engine gives such tables a buffer of their own. */
+static bool is_read_on_demand(const survey *found, const resident *item) {
+    bool on_demand = item->share_read == 0;
+    for (size_t i = 0; on_demand && i < found->count; i++) {
+        const struct ggml_tensor *other = found->items[i].tensor;
+        on_demand = other->buffer != item->tensor->buffer || ggml_nbytes(other) > ON_DEMAND_FROM;
+    }
+    return on_demand;
+}
+
+static json_t *sum_fixed_parts(const survey *found) {
+    json_t *rows = json_array();
+    for (size_t i = 0; i < found->count; i++) {
+        const resident *item = &found->items[i];
+        json_t *row = device_row(rows, ggml_backend_buffer_get_type(item->tensor->buffer));
+        int64_t bytes = (int64_t)ggml_nbytes(item->tensor);
+        if (item->role == ROLE_STATE) {
+            td_json_add(row, "state_bytes", bytes);
+        } else if (item->role == ROLE_WEIGHT) {
+            td_json_add(row, "on_demand_bytes", is_read_on_demand(found, item) ? bytes : 0);
+            td_json_add(row, "active_bytes", (int64_t)(item->share_read * (double)bytes));
+            td_json_add(row, "active_weights",
+                        (int64_t)(item->share_read * (double)ggml_nelements(item->tensor)));
+        }
+    }
+    return rows;
+}
+
+json_t *handle_open(const json_t *request, tokdyno_error *error) {
+    if (opened.model) {
+        return TD_FAIL_NULL(error, TOKDYNO_ERROR_RUNTIME,
+                            "a worker opens one model; start another");
+    }
+    if (!open_hollow_model(&opened, td_json_at(request, "model"), td_json_at(request, "settings"),
+                           error)) {
+        close_hollow_model(&opened);
+        return NULL;
+    }
+    struct llama_context *context = create_context(opened.model, opened.context_params, error);
+    if (!context) {
+        return NULL;
+    }
+    json_t *reply =
+        json_pack("{sO so}", "model", opened.summary, "context", describe_context(context));
+    survey found = {0};
+    int64_t overhead = resident_bytes();
+    if (staging_available() && take_survey(context, &found, NULL)) {
+        fixed_parts = sum_fixed_parts(&found);
+        /* The engine allocates recurrent state even for a hollow model. It is counted apart. */
+        overhead -= td_max(0, td_json_int(td_json_find(fixed_parts, "name", "CPU"), "state_bytes"));
+    }
+    json_object_set_new(reply, "overhead_bytes", td_json_new_count(overhead));
+    free(found.items);
+    llama_free(context);
+    return reply;
+}
+
+/* Whether weights of this buffer type are the file's own pages under mmap, and not a copy. */
+static bool is_mapped(ggml_backend_buffer_type_t type) {
+    ggml_backend_dev_t device = memory_owner(type);
+    struct ggml_backend_dev_props properties;
+    ggml_backend_dev_get_props(device, &properties);
+    return ggml_backend_buft_is_host(type) ||
+           (properties.caps.buffer_from_host_ptr && type == ggml_backend_dev_buffer_type(device));
+}
+
+static bool measure_buffers(struct llama_context_params params, buffer_usage *usage, size_t *count,
+                            tokdyno_error *error) {
+    struct llama_context *context = create_context(opened.model, params, error);
+    *count = context ? staging_buffer_usage(context, usage, MOST_BUFFER_TYPES) : 0;
+    llama_free(context);
+    return context != NULL;
+}
+
+json_t *handle_size(const json_t *request, tokdyno_error *error) {
+    if (!opened_model(error)) {
+        return NULL;
+    }
+    if (!fixed_parts) {
+        return TD_FAIL_NULL(error, TOKDYNO_ERROR_UNSUPPORTED,
+                            "this engine does not tell what it would allocate");
+    }
+    struct llama_context_params params = opened.context_params;
+    params.n_ctx = (uint32_t)td_json_int(request, "n_ctx");
+    buffer_usage usage[MOST_BUFFER_TYPES];
+    size_t count = 0;
+    if (!measure_buffers(params, usage, &count, error)) {
+        return NULL;
+    }
+    json_t *rows = json_deep_copy(fixed_parts);
+    for (size_t i = 0; i < count; i++) {
+        json_t *row = device_row(rows, usage[i].type);
+        td_json_add(row, "weights_bytes", (int64_t)usage[i].model);
+        td_json_add(row, "mapped_bytes", is_mapped(usage[i].type) ? (int64_t)usage[i].model : 0);
+        td_json_add(row, "context_bytes", (int64_t)usage[i].context);
+        td_json_add(row, "compute_bytes", (int64_t)usage[i].compute);
+    }
+#ifdef HAVE_OUTPUTS_MAX
+    /* The engine reserves room for logits of every token in a micro-batch. Generation wants those
+     * of one token, and pageable memory that is never touched never becomes resident. */
+    params.n_outputs_max = 1;
+    buffer_usage touched[MOST_BUFFER_TYPES];
+    size_t touched_count = 0;
+    measure_buffers(params, touched, &touched_count, NULL);
+    for (size_t i = 0; i < touched_count; i++) {
+        for (size_t j = 0; j < count; j++) {
+            if (touched[i].type == usage[j].type &&
+                usage[j].type == ggml_backend_dev_buffer_type(cpu_device())) {
+                usage[j].compute =
+                    (size_t)td_min((int64_t)usage[j].compute, (int64_t)touched[i].compute);
+            }
+        }
+    }
+#endif
+    for (size_t i = 0; i < count; i++) {
+        td_json_add(device_row(rows, usage[i].type), "touched_bytes", (int64_t)usage[i].compute);
+    }
+    return json_pack("{so}", "devices", rows);
+}

@@ -1,0 +1,126 @@
+#include "stage.h"
+
+#include "feed.h"
+#include "params.h"
+
+#include <stdlib.h>
+
+/* Inputs reach their users through a cast and a view or two. */
+enum { INPUT_CHAIN = 4 };
+
+static bool within_steps_of_inputs(const struct ggml_tensor *tensor, int steps) {
+    if (is_resident(tensor)) {
+        return false;
+    }
+    for (int slot = 0; slot < GGML_MAX_SRC; slot++) {
+        const struct ggml_tensor *source = tensor->src[slot];
+        if (source && source != tensor &&
+            (steps == 0 || !within_steps_of_inputs(source, steps - 1))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool comes_from_inputs(const struct ggml_tensor *tensor) {
+    return within_steps_of_inputs(tensor, INPUT_CHAIN);
+}
+
+bool does_work(const struct ggml_tensor *node) {
+    switch (node->op) {
+    case GGML_OP_NONE:
+    case GGML_OP_VIEW:
+    case GGML_OP_RESHAPE:
+    case GGML_OP_PERMUTE:
+    case GGML_OP_TRANSPOSE:
+        return false;
+    default:
+        return node->flags & GGML_TENSOR_FLAG_COMPUTE && !ggml_is_empty(node);
+    }
+}
+
+static void skip(stage *on, struct ggml_tensor *node) {
+    if (on->skipped_count == on->skipped_capacity) {
+        size_t capacity = 2 * on->skipped_capacity + 1024;
+        struct ggml_tensor **grown = realloc(on->skipped, capacity * sizeof(struct ggml_tensor *));
+        if (!grown) {
+            on->out_of_memory = true;
+            return;
+        }
+        on->skipped = grown;
+        on->skipped_capacity = capacity;
+    }
+    on->skipped[on->skipped_count++] = node;
+    node->flags &= ~GGML_TENSOR_FLAG_COMPUTE;
+}
+
+/* The engine asks about each node before it runs any that it has asked about. Answering yes makes
+ * it run the nodes so far before it asks on. */
+static bool on_node(struct ggml_tensor *node, bool ask, void *user) {
+    stage *on = user;
+    if (!ask || !on->walking || !does_work(node)) {
+        return !ask;
+    }
+    if (on->visit) {
+        on->visit(node, on->visitor_data);
+        if (comes_from_inputs(node)) {
+            return true;
+        }
+    }
+    skip(on, node);
+    return false;
+}
+
+bool build_stage(stage *built, const hollow_model *hollow, int64_t context_size, size_t budget,
+                 tokdyno_error *error) {
+    *built = (stage){0};
+    struct llama_context_params params = hollow->context_params;
+    params.n_ctx = (uint32_t)context_size;
+    params.cb_eval = on_node;
+    params.cb_eval_user_data = built;
+    built->context = create_context(hollow->model, params, error);
+    return built->context && attach_graft(&built->grafted, built->context, budget, error);
+}
+
+void strike_stage(stage *built) {
+    llama_free(built->context);
+    release_graft(&built->grafted);
+    free(built->skipped);
+    *built = (stage){0};
+}
+
+bool walk_step(stage *on, int64_t tokens, bool output, node_visitor visit, void *user,
+               tokdyno_error *error) {
+    on->walking = true;
+    on->visit = visit;
+    on->visitor_data = user;
+    bool ok = feed_tokens(on->context, tokens, output, error);
+    on->walking = false;
+    /* The engine may use the same graph for the next step. */
+    while (on->skipped_count > 0) {
+        on->skipped[--on->skipped_count]->flags |= GGML_TENSOR_FLAG_COMPUTE;
+    }
+    return ok && (!on->out_of_memory || TD_FAIL(error, TD_NO_MEMORY));
+}
+
+/* Recurrent state cannot go back, and a sliding window only as far as it still has cells. */
+static bool rewind_stage(stage *on, int64_t position) {
+    llama_memory_t memory = llama_get_memory(on->context);
+    int64_t window = llama_model_n_swa(llama_get_model(on->context));
+    int64_t oldest_needed = window > 0 ? td_max(0, position - window + 1) : 0;
+    return llama_memory_seq_pos_min(memory, 0) <= oldest_needed &&
+           llama_memory_seq_rm(memory, 0, (llama_pos)position, -1);
+}
+
+bool seek_stage(stage *on, int64_t position, tokdyno_error *error) {
+    if (context_position(on->context) > position && !rewind_stage(on, position)) {
+        llama_memory_clear(llama_get_memory(on->context), false);
+    }
+    int64_t micro_batch = llama_n_ubatch(on->context);
+    for (int64_t at = context_position(on->context); at < position; at += micro_batch) {
+        if (!walk_step(on, td_min(micro_batch, position - at), true, NULL, NULL, error)) {
+            return false;
+        }
+    }
+    return true;
+}
