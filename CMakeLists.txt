@@ -1,0 +1,63 @@
+# The Makefile drives this, and supplies LLAMA_PREFIX.
+cmake_minimum_required(VERSION 3.21)
+project(tokdyno C CXX)
+
+set(LLAMA_PREFIX "" CACHE PATH "The llama.cpp to build the worker against")
+set(ENGINE_NAME llama CACHE STRING "The worker's name for --engine")
+set(WORKER_FOLDER "${CMAKE_BINARY_DIR}/workers" CACHE PATH "Where the worker goes")
+option(WORKER_ONLY "Build the worker and nothing else" OFF)
+option(WERROR "Treat warnings as errors" OFF)
+option(SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(TESTS "Build the tests" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+add_compile_definitions(_GNU_SOURCE _DARWIN_C_SOURCE _FILE_OFFSET_BITS=64)
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wvla
+  $<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes> $<$<BOOL:${WERROR}>:-Werror>)
+if(SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.14)
+
+file(GLOB core_sources CONFIGURE_DEPENDS src/core/*.c)
+add_library(tokdyno_core STATIC ${core_sources})
+target_include_directories(tokdyno_core PUBLIC include src)
+target_link_libraries(tokdyno_core PUBLIC PkgConfig::JANSSON m)
+
+add_subdirectory(workers/llama)
+if(WORKER_ONLY)
+  return()
+endif()
+
+pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.5)
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+
+file(GLOB library_sources CONFIGURE_DEPENDS src/*/*.c)
+list(FILTER library_sources EXCLUDE REGEX "/src/(core|cli)/[^/]*$")
+if(APPLE)
+  list(FILTER library_sources EXCLUDE REGEX "_linux\\.c$")
+else()
+  list(FILTER library_sources EXCLUDE REGEX "_macos\\.c$")
+endif()
+add_library(tokdyno STATIC ${library_sources})
+target_link_libraries(tokdyno PUBLIC tokdyno_core PkgConfig::HWLOC PkgConfig::SQLITE
+  Threads::Threads)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(cli ${cli_sources})
+target_link_libraries(cli PRIVATE tokdyno)
+set_target_properties(cli PROPERTIES OUTPUT_NAME tokdyno)
+
+if(TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

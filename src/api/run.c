@@ -1,0 +1,123 @@
+/* Runs a request: one row for each model and combination of settings. */
+#include "job/job.h"
+#include "machine/findings.h"
+#include "machine/machine.h"
+#include "measure/bench.h"
+#include "measure/survey_machine.h"
+#include "model/source.h"
+#include "predict/predict.h"
+
+#include <stdlib.h>
+
+/* Finds every model before any is run, so that a wrong name costs no time. Moves the model and the
+ * quant out of the settings, and returns {source, settings} for each row. */
+static json_t *resolve_models(json_t *combinations, tokdyno_error *error) {
+    json_t *rows = json_array();
+    json_t *source = NULL;
+    json_t *last_name = NULL;
+    bool ok = true;
+    TD_EACH (settings, combinations) {
+        json_t *name =
+            json_pack("[O? O?]", td_json_at(settings, "model"), td_json_at(settings, "quant"));
+        if (ok && td_json_at(name, "0") && !json_equal(name, last_name)) {
+            json_decref(source);
+            source = td_model_source(td_json_text(name, "0"), td_json_text(name, "1"), error);
+            ok = source != NULL;
+        }
+        json_decref(last_name);
+        last_name = name;
+        json_object_del(settings, "model");
+        json_object_del(settings, "quant");
+        json_array_append_new(rows, json_pack("{sO? sO}", "source", source, "settings", settings));
+    }
+    json_decref(source);
+    json_decref(last_name);
+    if (!ok) {
+        json_decref(rows);
+        return NULL;
+    }
+    return rows;
+}
+
+static bool run_command(td_job *job, td_row *row, tokdyno_error *error) {
+    switch (job->request->command->id) {
+    case TD_PREDICT:
+        return td_predict_row(job, row, error);
+    case TD_BENCH:
+        return td_bench_row(job, row, error);
+    default:
+        return td_machine_row(job, row, error);
+    }
+}
+
+static bool run_row(td_job *job, const json_t *planned, tokdyno_error *error) {
+    td_row row = {.source = td_json_at(planned, "source"),
+                  .settings = td_json_at(planned, "settings"),
+                  .result = json_object(),
+                  .warnings = json_array(),
+                  .stage = "load"};
+    if (row.source) {
+        json_object_set_new(row.result, "model",
+                            json_pack("{sO sO?}", "name", td_json_at(row.source, "name"), "files",
+                                      td_json_at(row.source, "files")));
+    }
+    json_object_set(row.result, "settings", (json_t *)row.settings);
+    td_find_thread_limits(job->machine, td_json_int(row.settings, "n_threads"), row.warnings);
+    bool ok = run_command(job, &row, error);
+    int64_t trained = td_json_int(row.result, "model.trained_context");
+    if (trained > 0 && td_json_int(row.settings, "n_ctx") > trained &&
+        td_json_at(job->request->given, "n_ctx")) {
+        td_warn(row.warnings, "beyond_training", "Expect poor answers past that length.",
+                "-c is above the %lld tokens that this model was trained for.", (long long)trained);
+    }
+    json_object_set_new(row.result, "warnings", row.warnings);
+    json_object_set_new(row.result, "error", ok ? json_null() : td_row_error(error, row.stage));
+    json_array_append_new(td_json_at(job->document, "results"), row.result);
+    return ok;
+}
+
+/* Fails only when every row was refused for its model or its flags: then nothing was run. */
+static bool run_rows(td_job *job, const json_t *rows, tokdyno_error *error) {
+    bool all_refused = true;
+    job->row_count = json_array_size(rows);
+    TD_EACH (planned, rows) {
+        job->row = planned_index;
+        tokdyno_error failure = {
+            TOKDYNO_ERROR_RUNTIME,
+            "the worker's reply lacks a part; check it against docs/workers.md"};
+        bool refused = !run_row(job, planned, &failure) &&
+                       (failure.code == TOKDYNO_ERROR_USAGE || failure.code == TOKDYNO_ERROR_INPUT);
+        all_refused &= refused;
+        if (refused && planned_index == 0) {
+            *error = failure;
+        }
+    }
+    return !all_refused;
+}
+
+tokdyno_result *tokdyno_run(const tokdyno_request *request, tokdyno_error *error) {
+    tokdyno_error ignored;
+    error = error ? error : &ignored;
+    json_t *machine = td_machine_probe("", error);
+    json_t *combinations =
+        machine ? td_request_combinations(request, td_machine_default_threads(machine), error)
+                : NULL;
+    json_t *rows = combinations ? resolve_models(combinations, error) : NULL;
+    tokdyno_result *result = NULL;
+    if (rows) {
+        td_job job;
+        if (td_job_open(&job, request, machine, error) && run_rows(&job, rows, error)) {
+            result = malloc(sizeof *result);
+            if (result) {
+                result->document = json_incref(job.document);
+            } else {
+                td_error_set(error, TD_NO_MEMORY);
+            }
+        }
+        td_job_close(&job);
+    }
+    json_decref(rows);
+    json_decref(combinations);
+    json_decref(machine);
+    return result;
+}

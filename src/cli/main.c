@@ -1,0 +1,80 @@
+#include "cli/help.h"
+#include "cli/progress.h"
+#include "core/request.h"
+#include "core/text.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EXIT_DONE = 0, EXIT_RUN_FAILED = 1, EXIT_WRONG_INPUT = 2 };
+
+static int fail(const tokdyno_error *error) {
+    fprintf(stderr, "tokdyno: %s\n", error->message);
+    bool wrong_input = error->code == TOKDYNO_ERROR_USAGE || error->code == TOKDYNO_ERROR_INPUT;
+    return wrong_input ? EXIT_WRONG_INPUT : EXIT_RUN_FAILED;
+}
+
+static bool print(const tokdyno_result *result, const char *format, FILE *out,
+                  tokdyno_error *error) {
+    char *text = tokdyno_result_render(result, format, error);
+    bool ok = text && ((fputs(text, out) >= 0 && fflush(out) == 0) ||
+                       TD_FAIL(error, TOKDYNO_ERROR_RUNTIME,
+                               "cannot write the result (%s); send it elsewhere", strerror(errno)));
+    free(text);
+    return ok;
+}
+
+static int run(tokdyno_request *request) {
+    const char *format =
+        td_json_flag(request->values, "json") ? "json" : td_json_text(request->values, "output");
+    tokdyno_error error;
+    show_progress_of(request);
+    tokdyno_result *result = tokdyno_run(request, &error);
+    erase_progress();
+    if (!result) {
+        return fail(&error);
+    }
+    /* For machine, the warnings are the findings, and its text already has them. */
+    bool has_warnings = request->command->id == TD_MACHINE && strcmp(format, "text") == 0;
+    bool printed = print(result, format, stdout, &error) &&
+                   (has_warnings || print(result, "warnings", stderr, &error));
+    int status = tokdyno_result_failures(result) > 0 ? EXIT_RUN_FAILED : EXIT_DONE;
+    tokdyno_result_free(result);
+    return printed ? status : fail(&error);
+}
+
+static bool asks_for_help(const char *argument) {
+    return td_list_has("-h --help", " ", argument);
+}
+
+int main(int count, char **arguments) {
+    if (count > 1 && td_list_has("--version version", " ", arguments[1])) {
+        puts("tokdyno " TOKDYNO_VERSION);
+        return EXIT_DONE;
+    }
+    bool help = count < 2 || asks_for_help(arguments[1]) || strcmp(arguments[1], "help") == 0;
+    if (help && count < 3) {
+        print_overview(stdout);
+        return EXIT_DONE;
+    }
+    tokdyno_error error;
+    tokdyno_request *request = tokdyno_request_new(arguments[help ? 2 : 1], &error);
+    if (!request) {
+        return fail(&error);
+    }
+    for (int i = 2; i < count && strcmp(arguments[i], "--") != 0; i++) {
+        help |= asks_for_help(arguments[i]);
+    }
+    int status = EXIT_DONE;
+    if (help) {
+        print_command_help(stdout, request->command);
+    } else if (tokdyno_request_add(request, (size_t)count - 2, (const char *const *)arguments + 2,
+                                   &error)) {
+        status = run(request);
+    } else {
+        status = fail(&error);
+    }
+    tokdyno_request_free(request);
+    return status;
+}

@@ -1,0 +1,52 @@
+#include "cli/progress.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define ERASE_LINE "\r\033[K"
+
+static volatile sig_atomic_t shown;
+
+void erase_progress(void) {
+    if (shown && write(STDERR_FILENO, ERASE_LINE, sizeof ERASE_LINE - 1) > 0) {
+        shown = 0;
+    }
+}
+
+/* The worker ends when we do, and no file needs removing, so the default action is all that is
+ * left. It also tells a calling shell that we were interrupted. */
+static void on_interrupt(int number) {
+    erase_progress();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void draw(void *user, const char *activity, double fraction) {
+    (void)user;
+    enum { BAR = 20 };
+    char line[256];
+    if (fraction < 0) {
+        snprintf(line, sizeof line, "%s...", activity);
+    } else {
+        snprintf(line, sizeof line, "[%-*.*s] %s", BAR, (int)(fraction * BAR),
+                 "====================", activity);
+    }
+    /* A line that wraps could not be erased. */
+    struct winsize size = {0};
+    int columns =
+        ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col : 80;
+    shown = 1;
+    fprintf(stderr, ERASE_LINE "%.*s", columns - 1, line);
+}
+
+void show_progress_of(tokdyno_request *request) {
+    const char *terminal = getenv("TERM");
+    if (isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0)) {
+        tokdyno_request_on_progress(request, draw, NULL);
+        signal(SIGINT, on_interrupt);
+    }
+}

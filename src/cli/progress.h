@@ -1,0 +1,7 @@
+/* One line of progress on standard error, where that is a terminal. */
+#pragma once
+
+#include <tokdyno/tokdyno.h>
+
+void show_progress_of(tokdyno_request *request);
+void erase_progress(void);

@@ -1,0 +1,141 @@
+#include "job/job.h"
+
+#include "core/clock.h"
+#include "core/text.h"
+#include "engine/locate.h"
+#include "machine/findings.h"
+#include "machine/machine.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+static void forward_progress(void *job, double fraction) {
+    td_job_progress(job, ((td_job *)job)->activity, fraction);
+}
+
+td_worker *td_job_start_worker(td_job *job, tokdyno_error *error) {
+    td_worker *worker = job->unused_worker;
+    job->unused_worker = NULL;
+    if (!worker) {
+        worker =
+            td_worker_start(job->worker_path, td_json_text(job->request->values, "rpc"), error);
+    }
+    if (worker) {
+        td_worker_on_progress(worker, forward_progress, job);
+    }
+    return worker;
+}
+
+static bool describe_engine(td_job *job, tokdyno_error *error) {
+    const char *name = td_json_text(job->request->values, "engine");
+    td_job_progress(job, "starting the engine", -1);
+    if (!td_engine_locate(name, job->worker_path, error)) {
+        return false;
+    }
+    job->unused_worker = td_job_start_worker(job, error);
+    if (!job->unused_worker) {
+        return false;
+    }
+    const json_t *description = td_worker_description(job->unused_worker);
+    json_object_set_new(job->engine, "name", td_json_new_text(td_base_name(name)));
+    json_object_update(job->engine, td_json_at(description, "engine"));
+    json_object_set_new(job->machine, "devices",
+                        json_deep_copy(td_json_at(description, "devices")));
+    /* ggml calls all of the host's memory free. */
+    json_t *cpu = td_json_find(td_json_at(job->machine, "devices"), "type", "cpu");
+    json_object_set(cpu, "free_bytes", td_json_at(job->machine, "memory.usable_bytes"));
+    td_find_engine_limits(job->machine, job->engine, job->warnings);
+    return true;
+}
+
+bool td_job_open(td_job *job, const tokdyno_request *request, json_t *machine,
+                 tokdyno_error *error) {
+    *job = (td_job){.request = request, .machine = machine};
+    job->document = json_pack("{si ss ss sO s{} s[] s[]}", "schema", TD_SCHEMA, "kind",
+                              request->command->name, "tokdyno", TOKDYNO_VERSION, "machine",
+                              job->machine, "engine", "results", "warnings");
+    if (!job->document) {
+        return TD_FAIL(error, TD_NO_MEMORY);
+    }
+    job->engine = td_json_at(job->document, "engine");
+    job->warnings = td_json_at(job->document, "warnings");
+    bool caches = request->command->id != TD_BENCH && !td_json_flag(request->values, "no_store");
+    job->cache = td_cache_open(caches, td_json_flag(request->values, "refresh"));
+    return describe_engine(job, error);
+}
+
+void td_job_close(td_job *job) {
+    if (td_cache_problem(job->cache)) {
+        td_warn(job->warnings, "cache_unavailable",
+                "Delete that file if it is damaged, set TOKDYNO_HOME to a writable folder, or pass "
+                "--no-store.",
+                "Timings are not being cached (%s).", td_cache_problem(job->cache));
+    }
+    td_cache_close(job->cache);
+    td_worker_stop(job->unused_worker);
+    json_decref(job->document);
+}
+
+td_scope td_job_scope(const td_job *job, int64_t threads) {
+    td_scope scope;
+    snprintf(scope.text, sizeof scope.text, "%016" PRIx64 " %.64s t%" PRId64,
+             td_machine_identity(job->machine), td_json_text(job->engine, "build"), threads);
+    return scope;
+}
+
+void td_job_progress(td_job *job, const char *activity, double fraction) {
+    job->activity = activity;
+    if (!job->request->progress) {
+        return;
+    }
+    char line[160];
+    if (job->row_count > 1) {
+        snprintf(line, sizeof line, "[%zu/%zu] %s", job->row + 1, job->row_count, activity);
+        activity = line;
+    }
+    job->request->progress(job->request->progress_user, activity, fmin(fraction, 1));
+}
+
+td_watch td_watch_start(const td_worker *worker) {
+    return (td_watch){td_os_activity(""), td_clock_ms(CLOCK_PROCESS_CPUTIME_ID) +
+                                              (worker ? td_worker_cpu_ms(worker) : 0)};
+}
+
+bool td_watch_end(const td_job *job, td_watch started, const td_worker *worker, int64_t threads,
+                  json_t *warnings) {
+    td_watch now = td_watch_start(worker);
+    return td_find_disturbance(job->machine, started.activity, now.activity,
+                               now.own_cpu_ms - started.own_cpu_ms, threads, warnings);
+}
+
+json_t *td_row_open_model(td_row *row, td_worker *worker, const char *op, double limit_ms,
+                          tokdyno_error *error) {
+    json_t *request =
+        json_pack("{ss sO sO}", "op", op, "model", row->source, "settings", row->settings);
+    json_t *reply = td_worker_call(worker, request, limit_ms, error);
+    json_object_update(td_json_at(row->result, "model"), td_json_at(reply, "model"));
+    /* llama.cpp meets many impossible values in a header with an assertion. */
+    bool asserted = !reply && !td_worker_alive(worker) && error->code == TOKDYNO_ERROR_RUNTIME &&
+                    strstr(error->message, "the engine crashed") &&
+                    !td_json_at(row->settings, "rpc");
+    if (asserted) {
+        td_error_set(error, TOKDYNO_ERROR_INPUT,
+                     "%s while opening %s; its header may be damaged, so download it again, or try "
+                     "other settings or a newer engine",
+                     error->message, td_json_text(row->source, "name"));
+    }
+    return reply;
+}
+
+td_lengths td_row_lengths(td_row *row, const json_t *context) {
+    td_lengths lengths = {td_json_int(row->settings, "n_prompt"),
+                          td_json_int(row->settings, "n_gen"),
+                          td_json_int(row->settings, "n_depth")};
+    if (!td_json_flag(context, "generates")) {
+        lengths.generated = lengths.depth = 0;
+        td_warn(row->warnings, "encoder", "Read prefill as the speed of encoding.",
+                "This model keeps no context, so -n and -d do not apply to it.");
+    }
+    return lengths;
+}

@@ -1,0 +1,71 @@
+/* What one run of a command has in hand: the request, the machine, the engine and the cache. */
+#pragma once
+
+#include "core/request.h"
+#include "core/result.h"
+#include "engine/worker.h"
+#include "machine/os.h"
+#include "store/cache.h"
+
+#include <limits.h>
+
+typedef struct {
+    const tokdyno_request *request;
+    json_t *document;
+    json_t *machine, *engine, *warnings; /* members of the document */
+    td_cache *cache;
+    char worker_path[PATH_MAX];
+    td_worker *unused_worker; /* the one that described the engine */
+    size_t row, row_count;
+    const char *activity;
+} td_job;
+
+/* Close the job whether or not this succeeds. */
+bool td_job_open(td_job *job, const tokdyno_request *request, json_t *machine,
+                 tokdyno_error *error);
+void td_job_close(td_job *job);
+
+/* A worker that holds no model yet. The caller stops it. */
+td_worker *td_job_start_worker(td_job *job, tokdyno_error *error);
+
+/* Names this machine, engine build and thread count for the cache. */
+typedef struct {
+    char text[128];
+} td_scope;
+
+td_scope td_job_scope(const td_job *job, int64_t threads);
+
+/* `activity` must outlive the job. Later fractions from a worker are shown under it too. */
+void td_job_progress(td_job *job, const char *activity, double fraction);
+
+/* Watches what else the machine does while a worker, which may be NULL, is timed. */
+typedef struct {
+    td_activity activity;
+    double own_cpu_ms;
+} td_watch;
+
+td_watch td_watch_start(const td_worker *worker);
+
+/* Returns whether the timings were disturbed, and adds warnings that say by what. */
+bool td_watch_end(const td_job *job, td_watch started, const td_worker *worker, int64_t threads,
+                  json_t *warnings);
+
+/* One model with one combination of settings. The command fills in `result`. */
+typedef struct {
+    const json_t *source;
+    const json_t *settings;
+    json_t *result;
+    json_t *warnings;  /* a member of the result */
+    const char *stage; /* "load" or "inference", for an error */
+} td_row;
+
+/* Sends the row's model and settings under `op`, and copies what the reply tells of the model. */
+json_t *td_row_open_model(td_row *row, td_worker *worker, const char *op, double limit_ms,
+                          tokdyno_error *error);
+
+/* How much of the settings' -p, -n and -d applies to the model that `context` describes. */
+typedef struct {
+    int64_t prompt, generated, depth;
+} td_lengths;
+
+td_lengths td_row_lengths(td_row *row, const json_t *context);

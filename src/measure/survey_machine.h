@@ -1,0 +1,6 @@
+#pragma once
+
+#include "job/job.h"
+
+/* Fills in one result of `tokdyno machine`: the ceilings at the row's thread count. */
+bool td_machine_row(td_job *job, td_row *row, tokdyno_error *error);

@@ -1,0 +1,8 @@
+/* Turns a model's name into what a worker needs to open it: {name, files} or {name, shape}. */
+#pragma once
+
+#include "core/error.h"
+#include "core/json.h"
+
+/* `quant` is "" unless --quant was given. */
+json_t *td_model_source(const char *model, const char *quant, tokdyno_error *error);

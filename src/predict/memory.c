@@ -1,0 +1,240 @@
+#include "predict/memory.h"
+
+#include "core/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+/* The engine rounds a context up to this. */
+enum { CONTEXT_GRAIN = 256 };
+
+static const char *const SUMMED[] = {"weights_bytes", "kv_bytes",       "state_bytes",
+                                     "compute_bytes", "overhead_bytes", "untouched_bytes",
+                                     "total_bytes"};
+
+typedef struct {
+    td_worker *worker;
+    const json_t *machine;
+    int64_t overhead_bytes;
+} sizer;
+
+static bool is_host(const json_t *device) {
+    return strcmp(td_json_text(device, "name"), "CPU") == 0;
+}
+
+static const json_t *machine_device(const sizer *with, const json_t *device) {
+    return td_json_find(td_json_at(with->machine, "devices"), "name", td_json_text(device, "name"));
+}
+
+static json_t *describe_device(const sizer *with, const json_t *sized) {
+    int64_t weights = td_json_int(sized, "weights_bytes");
+    int64_t context = td_json_int(sized, "context_bytes");
+    int64_t state = td_json_int(sized, "state_bytes");
+    int64_t compute = td_json_int(sized, "compute_bytes");
+    int64_t overhead = is_host(sized) ? td_max(0, with->overhead_bytes) : 0;
+    int64_t untouched =
+        compute - td_json_int(sized, "touched_bytes") + td_json_int(sized, "on_demand_bytes");
+    /* What is left of a purely recurrent context is alignment. */
+    state = state > 0 && context - state < state / 1000 ? context : state;
+    int64_t amounts[] = {weights,
+                         context - state,
+                         state,
+                         compute,
+                         overhead,
+                         untouched,
+                         weights + context + compute + overhead - untouched};
+    json_t *device = json_pack("{ss}", "name", td_json_text(sized, "name"));
+    for (size_t i = 0; i < TD_COUNT(SUMMED); i++) {
+        td_json_add(device, SUMMED[i], amounts[i]);
+    }
+    json_object_set_new(device, "usable_bytes",
+                        td_json_new_count(td_json_int(machine_device(with, sized), "free_bytes")));
+    return device;
+}
+
+static json_t *describe_devices(const sizer *with, const json_t *sized) {
+    json_t *devices = json_array();
+    TD_EACH (device, sized) {
+        json_t *described = describe_device(with, device);
+        if (td_json_int(described, "total_bytes") > 0) {
+            json_array_append(devices, described);
+        }
+        json_decref(described);
+    }
+    return devices;
+}
+
+/* The largest share of a device's usable memory that is needed: above 1, it does not fit. */
+static double fullest_share(const sizer *with, const json_t *devices, const char **fullest) {
+    double host_bytes = 0;
+    double share = 0;
+    TD_EACH (device, devices) {
+        double total = td_json_number(device, "total_bytes");
+        if (is_host(device) || td_json_flag(machine_device(with, device), "unified")) {
+            host_bytes += total;
+        }
+        if (total / td_json_number(device, "usable_bytes") > share) {
+            share = total / td_json_number(device, "usable_bytes");
+            *fullest = td_json_text(device, "name");
+        }
+    }
+    double host_share = host_bytes / td_json_number(with->machine, "memory.usable_bytes");
+    if (host_share > share) {
+        *fullest = "CPU";
+    }
+    return fmax(share, host_share);
+}
+
+static json_t *size_at(const sizer *with, int64_t context, tokdyno_error *error) {
+    json_t *reply = td_worker_call(with->worker,
+                                   json_pack("{ss sI}", "op", "size", "n_ctx", (json_int_t)context),
+                                   TD_QUICK_MS, error);
+    json_t *sized = json_incref(td_json_at(reply, "devices"));
+    json_decref(reply);
+    return sized;
+}
+
+/* A context that the engine cannot even size does not fit. */
+static double share_at(const sizer *with, int64_t grains) {
+    json_t *sized = size_at(with, grains * CONTEXT_GRAIN, NULL);
+    json_t *devices = describe_devices(with, sized);
+    const char *fullest = NULL;
+    double share = sized ? fullest_share(with, devices, &fullest) : INFINITY;
+    json_decref(devices);
+    json_decref(sized);
+    return share;
+}
+
+/* Memory grows along a few straight lines, so interpolating lands in two or three tries. Every
+ * third try halves the range instead, which bounds the worst case. */
+static int64_t largest_context(const sizer *with, int64_t limit) {
+    int64_t low = 1;
+    int64_t high = td_ceil_div(limit, CONTEXT_GRAIN);
+    double low_share = share_at(with, low);
+    if (low_share > 1) {
+        return TD_UNKNOWN;
+    }
+    double high_share = share_at(with, high);
+    if (high_share <= 1) {
+        return limit;
+    }
+    for (int tries = 1; high - low > 1; tries++) {
+        double along =
+            tries % 4 == 0 || isinf(high_share) ? 0.5 : (1 - low_share) / (high_share - low_share);
+        int64_t next = td_max(low + 1, low + (int64_t)(along * (double)(high - low)));
+        next = td_min(next, high - 1);
+        double share = share_at(with, next);
+        *(share <= 1 ? &low : &high) = next;
+        *(share <= 1 ? &low_share : &high_share) = share;
+    }
+    return low * CONTEXT_GRAIN;
+}
+
+static json_t *sum_devices(const sizer *with, const json_t *sized, const json_t *model) {
+    json_t *devices = describe_devices(with, sized);
+    json_t *memory = json_object();
+    int64_t usable = 0;
+    int64_t on_gpus = 0;
+    TD_EACH (device, devices) {
+        for (size_t i = 0; i < TD_COUNT(SUMMED); i++) {
+            td_json_add(memory, SUMMED[i], td_json_int(device, SUMMED[i]));
+        }
+        bool counted = td_json_flag(machine_device(with, device), "unified");
+        usable += counted ? 0 : td_max(0, td_json_int(device, "usable_bytes"));
+        on_gpus += is_host(device) ? 0 : td_json_int(device, "weights_bytes");
+    }
+    /* The engine maps and reads the whole file. What it then copies elsewhere is not read again. */
+    int64_t droppable = td_json_int(model, "file_bytes");
+    TD_EACH (device, sized) {
+        droppable -= td_json_int(device, "mapped_bytes");
+    }
+    td_json_add(memory, "droppable_bytes", td_max(0, droppable));
+    td_json_add(memory, "usable_bytes", usable);
+    json_object_set_new(
+        memory, "gpu_share",
+        td_json_new_number((double)on_gpus / td_json_number(memory, "weights_bytes")));
+    json_object_set_new(memory, "devices", devices);
+    return memory;
+}
+
+static void warn_of_no_fit(td_row *row, const char *fullest, int64_t largest) {
+    char remedy[200];
+    const char *other =
+        strcmp(fullest, "CPU") == 0 ? "a smaller quant" : "a lower -ngl, -ncmoe or a smaller quant";
+    if (largest > 0) {
+        snprintf(remedy, sizeof remedy, "Take -c %" PRId64 " or less, -ctk q8_0 -ctv q8_0, or %s.",
+                 largest, other);
+    } else {
+        snprintf(remedy, sizeof remedy, "Take %s. --assume-fit shows the speed with enough memory.",
+                 other);
+    }
+    td_warn(row->warnings, "does_not_fit", remedy, "It needs more memory than %s has free.",
+            strcmp(fullest, "CPU") == 0 ? "this machine" : fullest);
+}
+
+static void judge_fit(const sizer *with, td_row *row, const json_t *sized, const json_t *opened) {
+    const json_t *model = td_json_at(opened, "model");
+    json_t *memory = sum_devices(with, sized, model);
+    int64_t trained = td_json_int(model, "trained_context");
+    int64_t largest =
+        largest_context(with, trained > 0 ? td_min(trained, TD_MOST_TOKENS) : TD_MOST_TOKENS);
+    json_object_set_new(memory, "max_context", td_json_new_count(largest));
+    const char *fullest = "CPU";
+    bool fits = fullest_share(with, td_json_at(memory, "devices"), &fullest) <= 1;
+    /* The table of token embeddings stays on the host even when all the layers are offloaded. */
+    bool split = td_json_number(memory, "gpu_share") > 0 &&
+                 td_json_int(td_json_find(sized, "name", "CPU"), "active_bytes") > 0;
+    const char *verdict = split ? "partial" : "fits";
+    json_object_set_new(row->result, "fit", json_string(fits ? verdict : "no"));
+    if (!fits) {
+        warn_of_no_fit(row, fullest, largest);
+    }
+    json_object_set_new(row->result, "memory", memory);
+}
+
+/* Without the engine's word, only the weights are known, and they can only show a misfit. */
+static json_t *judge_from_header(const sizer *with, td_row *row, const json_t *model) {
+    json_t *memory = json_object();
+    for (size_t i = 0; i < TD_COUNT(SUMMED); i++) {
+        json_object_set_new(memory, SUMMED[i], json_null());
+    }
+    int64_t weights = td_json_int(model, "tensor_bytes");
+    int64_t usable = 0;
+    TD_EACH (device, td_json_at(with->machine, "devices")) {
+        usable +=
+            td_json_flag(device, "unified") ? 0 : td_max(0, td_json_int(device, "free_bytes"));
+    }
+    json_object_update_new(memory,
+                           json_pack("{sI sn sI sn s[] sn}", "weights_bytes", (json_int_t)weights,
+                                     "droppable_bytes", "usable_bytes", (json_int_t)usable,
+                                     "gpu_share", "devices", "max_context"));
+    json_object_set_new(row->result, "memory", memory);
+    json_object_set_new(row->result, "fit", weights > usable ? json_string("no") : json_null());
+    td_warn(row->warnings, "memory_unknown", "Use the default engine for the rest.",
+            "This engine does not tell what it would allocate, so only the weights are counted.");
+    double experts = td_json_number(model, "experts_used") / td_json_number(model, "experts");
+    double share = experts > 0 ? experts : 1;
+    return json_pack("[{ss sf sf si}]", "name", "CPU", "active_bytes", share * (double)weights,
+                     "active_weights", share * td_json_number(model, "parameters"), "context_bytes",
+                     0);
+}
+
+json_t *td_predict_memory(td_job *job, td_row *row, td_worker *worker, const json_t *opened,
+                          tokdyno_error *error) {
+    td_job_progress(job, "sizing the memory", -1);
+    sizer with = {worker, job->machine, td_json_int(opened, "overhead_bytes")};
+    json_t *sized = size_at(&with, td_json_int(row->settings, "n_ctx"), error);
+    if (!sized) {
+        return error->code == TOKDYNO_ERROR_UNSUPPORTED
+                   ? judge_from_header(&with, row, td_json_at(opened, "model"))
+                   : NULL;
+    }
+    judge_fit(&with, row, sized, opened);
+    if (!td_worker_alive(worker)) {
+        json_decref(sized);
+        return TD_FAIL_NULL(error, TOKDYNO_ERROR_RUNTIME,
+                            "the engine died while sizing larger contexts; try another engine");
+    }
+    return sized;
+}

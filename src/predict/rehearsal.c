@@ -1,0 +1,241 @@
+#include "predict/rehearsal.h"
+
+#include "machine/machine.h"
+#include "model/builtin.h"
+#include "predict/sampler.h"
+#include "predict/schedule.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A short step is timed whole, since calling its operations one by one would add to it. In a long
+ * step that cost is lost, and one layer's operations stand for all the layers. */
+#define WHOLE_STEP_BYTES 3e9
+#define WHOLE_STEP_FLOPS 1e10
+
+/* How far a rehearsal lies from a real run made at the same moment, as a standard deviation of the
+ * logarithm, and how far once it is extended along a line. docs/predict.md gives their origin. */
+#define METHOD_ERROR 0.04
+#define EXTRAPOLATION_ERROR 0.15
+#define NORMAL_90 1.645
+
+typedef struct {
+    td_step step;
+    int workload;
+} planned_step;
+
+typedef struct {
+    planned_step steps[TD_WORKLOADS * TD_MOST_STEPS];
+    size_t step_count;
+    bool extrapolated[TD_WORKLOADS];
+    json_t *listing; /* the worker's reply, which owns the signatures */
+    td_unit *units;
+    size_t unit_count;
+} plan;
+
+static int by_position(const void *left, const void *right) {
+    int64_t a = ((const planned_step *)left)->step.position;
+    int64_t b = ((const planned_step *)right)->step.position;
+    return (a > b) - (a < b);
+}
+
+static void schedule_steps(plan *made, const json_t *context, const td_workload *workloads) {
+    for (int w = 0; w < TD_WORKLOADS; w++) {
+        td_schedule schedule =
+            workloads[w].prefill ? td_schedule_prefill(workloads[w].depth, workloads[w].tokens,
+                                                       td_max(1, td_json_int(context, "n_batch")),
+                                                       td_max(1, td_json_int(context, "n_ubatch")))
+                                 : td_schedule_decode(workloads[w].depth, workloads[w].tokens);
+        for (size_t i = 0; i < schedule.count; i++) {
+            td_step step = schedule.steps[i];
+            if (!td_json_flag(context, "generates")) {
+                step = (td_step){0, step.tokens, true, step.weight, false};
+            }
+            made->steps[made->step_count++] = (planned_step){step, w};
+            made->extrapolated[w] |= step.extrapolates;
+        }
+    }
+    /* Moving deeper is cheaper than going back. */
+    qsort(made->steps, made->step_count, sizeof *made->steps, by_position);
+}
+
+static json_t *plan_request(const plan *made, const td_job *job, const td_row *row) {
+    json_t *steps = json_array();
+    int64_t end = 0;
+    for (size_t i = 0; i < made->step_count; i++) {
+        td_step step = made->steps[i].step;
+        end = td_max(end, step.position + step.tokens);
+        json_array_append_new(steps,
+                              json_pack("{sI sI sb}", "position", (json_int_t)step.position,
+                                        "tokens", (json_int_t)step.tokens, "output", step.output));
+    }
+    /* The context's size sets strides and padding, so it is the real one where that is cheap. */
+    int64_t context = td_min(td_json_int(row->settings, "n_ctx"), end + TD_DEEPEST_PREFILL);
+    return json_pack("{ss sI sI so}", "op", "plan", "n_ctx", (json_int_t)context, "stand_in_bytes",
+                     (json_int_t)td_machine_uncached_bytes(job->machine, 24), "steps", steps);
+}
+
+static void use_unit(plan *made, const json_t *listed, int workload, double uses) {
+    const char *signature = td_json_text(listed, "signature");
+    size_t i = 0;
+    while (i < made->unit_count && strcmp(made->units[i].signature, signature) != 0) {
+        i++;
+    }
+    if (i == made->unit_count) {
+        made->units[made->unit_count++] =
+            (td_unit){.id = td_json_int(listed, "unit"), .signature = signature};
+    }
+    made->units[i].uses[workload] += uses;
+}
+
+static bool gather_units(plan *made, tokdyno_error *error) {
+    const json_t *steps = td_json_at(made->listing, "steps");
+    if (json_array_size(steps) != made->step_count) {
+        return TD_FAIL(error, TOKDYNO_ERROR_RUNTIME, "the worker planned other steps than asked");
+    }
+    size_t most = 1;
+    TD_EACH (listed, steps) {
+        most += 1 + json_array_size(td_json_at(listed, "operations"));
+    }
+    made->units = calloc(most, sizeof *made->units);
+    if (!made->units) {
+        return TD_FAIL(error, TD_NO_MEMORY);
+    }
+    TD_EACH (listed, steps) {
+        planned_step planned = made->steps[listed_index];
+        /* On a line, the operations that both ends share must cancel exactly. */
+        bool whole = !planned.step.extrapolates &&
+                     td_json_number(listed, "bytes") <= WHOLE_STEP_BYTES &&
+                     td_json_number(listed, "flops") <= WHOLE_STEP_FLOPS;
+        if (whole) {
+            use_unit(made, listed, planned.workload, planned.step.weight);
+        }
+        TD_EACH (operation, whole ? NULL : td_json_at(listed, "operations")) {
+            use_unit(made, operation, planned.workload,
+                     planned.step.weight * td_json_number(operation, "count"));
+        }
+    }
+    return true;
+}
+
+/* Returns how many units are still to be timed. */
+static size_t recall_units(plan *made, td_cache *cache, const char *scope) {
+    size_t missing = 0;
+    for (size_t i = 0; i < made->unit_count; i++) {
+        td_unit *unit = &made->units[i];
+        json_t *saved = td_cache_get(cache, scope, unit->signature);
+        unit->known = td_json_number(saved, "ms") >= 0;
+        unit->ms = unit->known ? td_json_number(saved, "ms") : 0;
+        unit->spread = td_json_number(saved, "spread");
+        missing += !unit->known;
+        json_decref(saved);
+    }
+    return missing;
+}
+
+static void save_units(const plan *made, td_cache *cache, const char *scope) {
+    json_t *entries = json_object();
+    for (size_t i = 0; i < made->unit_count; i++) {
+        const td_unit *unit = &made->units[i];
+        if (!unit->known) {
+            json_object_set_new(
+                entries, unit->signature,
+                json_pack("{sf so}", "ms", unit->ms, "spread", td_json_new_number(unit->spread)));
+        }
+    }
+    td_cache_put(cache, scope, entries);
+    json_decref(entries);
+}
+
+static bool time_units(plan *made, td_job *job, td_row *row, td_worker *worker,
+                       tokdyno_error *error) {
+    int64_t threads = td_json_int(row->settings, "n_threads");
+    td_scope scope = td_job_scope(job, threads);
+    size_t missing = recall_units(made, job->cache, scope.text);
+    json_object_set_new(row->result, "rehearsal",
+                        json_pack("{sI sI}", "timed", (json_int_t)missing, "cached",
+                                  (json_int_t)(made->unit_count - missing)));
+    if (missing == 0) {
+        return true;
+    }
+    td_watch watch = td_watch_start(worker);
+    double budget_ms = 1e3 * td_json_number(job->request->values, "max_time");
+    if (!td_sample_units(job, worker, made->units, made->unit_count, budget_ms, error)) {
+        return false;
+    }
+    if (!td_watch_end(job, watch, worker, threads, row->warnings)) {
+        save_units(made, job->cache, scope.text);
+    }
+    return true;
+}
+
+/* The machine slows all operations at once, so their deviations add up and do not cancel. Nor are
+ * they divided by the number of rounds: a later run meets another state of the machine. */
+static td_estimate add_up(const plan *made, int workload, double *spread) {
+    double ms = 0;
+    double deviation = 0;
+    for (size_t i = 0; i < made->unit_count; i++) {
+        const td_unit *unit = &made->units[i];
+        if (unit->uses[workload] != 0) {
+            ms += unit->uses[workload] * unit->ms;
+            deviation += unit->uses[workload] * unit->ms * unit->spread;
+        }
+    }
+    *spread = fabs(deviation) / ms;
+    double method = made->extrapolated[workload] ? EXTRAPOLATION_ERROR : METHOD_ERROR;
+    double factor = exp(NORMAL_90 * hypot(method, *spread));
+    return (td_estimate){ms > 0 ? ms : NAN, ms / factor, ms * factor};
+}
+
+static void estimate_workloads(const plan *made, td_row *row, td_workload *workloads) {
+    double widest = 0;
+    for (int w = 0; w < TD_WORKLOADS; w++) {
+        double spread = 0;
+        workloads[w].ms = add_up(made, w, &spread);
+        widest = fmax(widest, spread);
+        if (made->extrapolated[w]) {
+            td_warn(row->warnings, "extrapolated", "Use bench with -d to measure it.",
+                    "%s is rehearsed down to %d tokens and extended along a line from there.",
+                    workloads[w].prefill ? "Prefill" : "Decode",
+                    workloads[w].prefill ? TD_DEEPEST_PREFILL : TD_DEEPEST_DECODE);
+        }
+    }
+    if (widest > 0.1) {
+        td_warn(
+            row->warnings, "unsteady",
+            "A longer rehearsal, as with --refresh --max-time 30, averages over more of that.",
+            "The machine's speed varied by %d%% from moment to moment, so the intervals are wide.",
+            (int)lround(100 * widest));
+    }
+}
+
+static bool check_engine(td_worker *worker, const td_row *row, tokdyno_error *error) {
+    json_t *reply = td_worker_call(
+        worker,
+        json_pack("{ss so s{si si si sO ss ss ss ss}}", "op", "check", "model",
+                  td_builtin_tiny_source(), "settings", "n_ctx", 64, "n_batch", 64, "n_ubatch", 64,
+                  "n_threads", td_json_at(row->settings, "n_threads"), "devices", "none", "type_k",
+                  "f16", "type_v", "f16", "flash_attn", "auto"),
+        TD_QUICK_MS, error);
+    json_decref(reply);
+    return reply != NULL;
+}
+
+bool td_rehearse(td_job *job, td_row *row, td_worker *worker, const json_t *context,
+                 td_workload workloads[TD_WORKLOADS], tokdyno_error *error) {
+    plan made = {0};
+    schedule_steps(&made, context, workloads);
+    td_job_progress(job, "listing the operations", -1);
+    if (check_engine(worker, row, error)) {
+        made.listing = td_worker_call(worker, plan_request(&made, job, row), TD_NO_LIMIT, error);
+    }
+    bool ok =
+        made.listing && gather_units(&made, error) && time_units(&made, job, row, worker, error);
+    if (ok) {
+        estimate_workloads(&made, row, workloads);
+    }
+    free(made.units);
+    json_decref(made.listing);
+    return ok;
+}

@@ -1,0 +1,121 @@
+#include "predict/sampler.h"
+
+#include "core/clock.h"
+#include "core/stats.h"
+
+#include <math.h>
+
+/* A sample counts for at most this many medians. One long interruption of a short operation would
+ * otherwise be multiplied by the number of layers. */
+#define SPIKE 2.0
+
+static double round_mean(const json_t *samples, double *spent_ms) {
+    double values[256];
+    size_t count = (size_t)td_min((int64_t)json_array_size(samples), TD_COUNT(values));
+    for (size_t i = 0; i < count; i++) {
+        values[i] = json_number_value(json_array_get(samples, i));
+        *spent_ms += values[i];
+    }
+    td_sort(values, count);
+    double cap = SPIKE * td_quantile(values, count, 0.5);
+    for (size_t i = 0; i < count; i++) {
+        values[i] = fmin(values[i], cap);
+    }
+    return td_mean(values, count);
+}
+
+/* Each workload gets an equal part of the time, and within it each unit the part that it takes. */
+static void grant_credit(td_unit *units, size_t count, double slice_ms) {
+    double totals[TD_WORKLOADS] = {0};
+    double workloads = 0;
+    for (int w = 0; w < TD_WORKLOADS; w++) {
+        for (size_t i = 0; i < count; i++) {
+            totals[w] += units[i].known ? 0 : fabs(units[i].uses[w]) * units[i].ms;
+        }
+        workloads += totals[w] > 0;
+    }
+    for (size_t i = 0; i < count; i++) {
+        for (int w = 0; w < TD_WORKLOADS && !units[i].known; w++) {
+            if (totals[w] > 0) {
+                units[i].credit_ms +=
+                    slice_ms / workloads * fabs(units[i].uses[w]) * units[i].ms / totals[w];
+            }
+        }
+    }
+}
+
+/* A unit too long for its credit waits for a later round. One that costs next to nothing always
+ * runs. In the first round, where `ms` is 0, that is all of them. */
+static json_t *order_round(const td_unit *units, size_t count, double slice_ms, double left_ms) {
+    json_t *orders = json_array();
+    for (size_t i = 0; i < count; i++) {
+        const td_unit *unit = &units[i];
+        bool cheap = unit->ms <= slice_ms / 8 / (double)count;
+        if (!unit->known && (cheap || fmin(unit->credit_ms, left_ms) >= unit->ms)) {
+            double ms = fmax(0, fmin(unit->credit_ms, left_ms));
+            left_ms -= fmax(1, round(ms / fmax(unit->ms, 1e-6))) * unit->ms;
+            json_array_append_new(orders, json_pack("{sI sI sf}", "unit", (json_int_t)unit->id,
+                                                    "index", (json_int_t)i, "ms", ms));
+        }
+    }
+    return orders;
+}
+
+static bool run_round(td_worker *worker, td_unit *units, json_t *orders, tokdyno_error *error) {
+    json_t *reply = td_worker_call(worker, json_pack("{ss sO}", "op", "time", "units", orders),
+                                   TD_NO_LIMIT, error);
+    bool ok = reply != NULL;
+    TD_EACH (order, ok ? orders : NULL) {
+        td_unit *unit = &units[td_json_int(order, "index")];
+        double spent_ms = 0;
+        double mean =
+            round_mean(json_array_get(td_json_at(reply, "samples_ms"), order_index), &spent_ms);
+        ok =
+            ok && (mean >= 0 || TD_FAIL(error, TOKDYNO_ERROR_RUNTIME, "the worker sent no timing"));
+        unit->credit_ms -= unit->round_count > 0 ? spent_ms : 0;
+        unit->rounds[unit->round_count++] = mean;
+        unit->ms = td_mean(unit->rounds, unit->round_count);
+    }
+    json_decref(reply);
+    json_decref(orders);
+    return ok;
+}
+
+/* A unit that ran too seldom to show a spread is given that of the others. */
+static void settle_spreads(td_unit *units, size_t count) {
+    enum { ENOUGH_ROUNDS = 3 };
+    double deviations = 0;
+    double times = 0;
+    for (size_t i = 0; i < count; i++) {
+        td_unit *unit = &units[i];
+        if (!unit->known) {
+            unit->spread = td_standard_deviation(unit->rounds, unit->round_count) / unit->ms;
+            deviations += unit->spread >= 0 ? unit->spread * unit->ms : 0;
+            times += unit->spread >= 0 ? unit->ms : 0;
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!units[i].known && units[i].round_count < ENOUGH_ROUNDS) {
+            units[i].spread = fmax(units[i].spread, deviations / times);
+        }
+    }
+}
+
+bool td_sample_units(td_job *job, td_worker *worker, td_unit *units, size_t count, double budget_ms,
+                     tokdyno_error *error) {
+    double deadline = td_now_ms() + budget_ms;
+    for (int round = 0; round < TD_ROUNDS; round++) {
+        /* Where one pass used up the budget, short rounds still show how the machine drifts. */
+        double rounds_left = TD_ROUNDS - round;
+        double left_ms = fmax(deadline - td_now_ms(), rounds_left * budget_ms / 32);
+        td_job_progress(job, round == 0 ? "rehearsing each operation" : "rehearsing again",
+                        (double)round / TD_ROUNDS);
+        grant_credit(units, count, left_ms / rounds_left);
+        if (!run_round(worker, units, order_round(units, count, left_ms / rounds_left, left_ms),
+                       error)) {
+            return false;
+        }
+    }
+    settle_spreads(units, count);
+    return true;
+}

@@ -1,0 +1,106 @@
+/* The formats for programs: JSON, JSON Lines and CSV. */
+#include "report/report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* More digits would be noise from the clock. */
+#define DIGITS JSON_REAL_PRECISION(8)
+
+static int add_bytes(const char *bytes, size_t count, void *out) {
+    td_text_add_bytes(out, bytes, count);
+    return 0;
+}
+
+static void add_json(td_text *out, const json_t *value, size_t flags) {
+    out->failed |= json_dump_callback(value, add_bytes, out, flags | DIGITS | JSON_ENCODE_ANY) != 0;
+}
+
+void td_report_json(td_text *out, json_t *document) {
+    add_json(out, document, JSON_INDENT(2));
+    td_text_add(out, "\n");
+}
+
+/* Each line is a whole document with one result. */
+void td_report_jsonl(td_text *out, json_t *document) {
+    TD_EACH (result, td_json_at(document, "results")) {
+        json_t *line = json_copy(document);
+        json_object_set_new(line, "results", json_pack("[O]", result));
+        add_json(out, line, JSON_COMPACT);
+        td_text_add(out, "\n");
+        json_decref(line);
+    }
+}
+
+/* Objects, and arrays of them, become dotted names. Other arrays stay whole. */
+static void flatten(json_t *cells, const char *prefix, json_t *value) {
+    char name[256];
+    if (json_is_object(value)) {
+        const char *key = NULL;
+        json_t *member = NULL;
+        json_object_foreach (value, key, member) {
+            snprintf(name, sizeof name, "%.120s%s%.120s", prefix, *prefix ? "." : "", key);
+            flatten(cells, name, member);
+        }
+    } else if (json_is_object(json_array_get(value, 0))) {
+        TD_EACH (item, value) {
+            snprintf(name, sizeof name, "%.200s.%zu", prefix, item_index);
+            flatten(cells, name, item);
+        }
+    } else if (!json_is_null(value) && !(json_is_array(value) && json_array_size(value) == 0)) {
+        json_object_set(cells, prefix, value);
+    }
+}
+
+static void add_quoted(td_text *out, const char *text) {
+    /* A spreadsheet would run a name that starts like a formula. */
+    td_text_add(out, *text && strchr("=+-@", *text) ? "\"'" : "\"");
+    for (; *text; text++) {
+        td_text_add(out, *text == '"' ? "\"%c" : "%c", *text);
+    }
+    td_text_add(out, "\"");
+}
+
+static void add_cell(td_text *out, const json_t *value) {
+    if (json_is_string(value)) {
+        add_quoted(out, json_string_value(value));
+    } else if (json_is_array(value)) {
+        td_text list = {0};
+        add_json(&list, value, JSON_COMPACT);
+        char *text = td_text_finish(&list);
+        add_quoted(out, text ? text : "");
+        free(text);
+    } else if (value) {
+        add_json(out, value, 0);
+    }
+}
+
+void td_report_csv(td_text *out, json_t *document) {
+    json_t *rows = json_array();
+    json_t *columns = json_object();
+    TD_EACH (result, td_json_at(document, "results")) {
+        json_t *cells = json_object();
+        static const char *const SHARED[] = {"kind", "machine.cpu.model", "engine.name",
+                                             "engine.build"};
+        for (size_t i = 0; i < TD_COUNT(SHARED); i++) {
+            json_object_set(cells, SHARED[i], td_json_at(document, SHARED[i]));
+        }
+        flatten(cells, "", result);
+        json_object_update_missing(columns, cells);
+        json_array_append_new(rows, cells);
+    }
+    for (size_t line = 0; line <= json_array_size(rows); line++) {
+        const char *separator = "";
+        const char *column = NULL;
+        json_t *unused = NULL;
+        json_object_foreach (columns, column, unused) {
+            td_text_add(out, "%s%s", separator, line == 0 ? column : "");
+            add_cell(out,
+                     line == 0 ? NULL : json_object_get(json_array_get(rows, line - 1), column));
+            separator = ",";
+        }
+        td_text_add(out, "\n");
+    }
+    json_decref(columns);
+    json_decref(rows);
+}

@@ -1,0 +1,14 @@
+/* Writes a result document in each format. */
+#pragma once
+
+#include "core/json.h"
+#include "core/text.h"
+
+void td_report_text(td_text *out, json_t *document);
+void td_report_markdown(td_text *out, json_t *document);
+void td_report_json(td_text *out, json_t *document);
+void td_report_jsonl(td_text *out, json_t *document);
+void td_report_csv(td_text *out, json_t *document);
+
+/* For standard error: every warning once, and each row's error. */
+void td_report_warnings(td_text *out, json_t *document);

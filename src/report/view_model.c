@@ -1,0 +1,136 @@
+/* One result of predict or bench, in full. */
+#include "report/views.h"
+
+#include <string.h>
+
+static void show_heading(td_text *out, const json_t *document, const json_t *result) {
+    td_text_add(out, "Model    %s", td_json_text(result, "model.name"));
+    double parameters = td_json_number(result, "model.parameters");
+    if (parameters > 0) {
+        td_text_add(out, ": %s, %s%s parameters, %s", td_json_text(result, "model.architecture"),
+                    td_label_number(parameters / (parameters < 1e9 ? 1e6 : 1e9)).text,
+                    parameters < 1e9 ? "M" : "B", td_show_bytes(result, "model.file_bytes").text);
+    }
+    td_text_add(out, "\nOn       %s, ", td_json_text(document, "machine.cpu.model"));
+    td_show_engine(out, td_json_at(document, "engine"));
+    td_text_add(out, "\nFlags   ");
+    td_show_flags(out, td_json_at(result, "settings"));
+    td_text_add(out, "\n\n");
+}
+
+static void show_fit(td_text *out, const json_t *result) {
+    const json_t *memory = td_json_at(result, "memory");
+    const char *fit = td_json_text(result, "fit");
+    if (!td_json_at(memory, "total_bytes")) {
+        td_text_add(out, "%s: the weights alone need %s of %s.\n\n",
+                    *fit ? "Does not fit" : "Fit unknown",
+                    td_show_bytes(memory, "weights_bytes").text,
+                    td_show_bytes(memory, "usable_bytes").text);
+        return;
+    }
+    const char *verdict = strcmp(fit, "partial") == 0 ? "Fits, partly on the GPU" : "Fits";
+    td_text_add(
+        out, "%s: needs %s of the %s usable.", strcmp(fit, "no") == 0 ? "Does not fit" : verdict,
+        td_show_bytes(memory, "total_bytes").text, td_show_bytes(memory, "usable_bytes").text);
+    long long largest = td_json_int(memory, "max_context");
+    if (largest > 0) {
+        td_text_add(out,
+                    largest == td_json_int(result, "model.trained_context")
+                        ? " Its whole context of %lld tokens fits."
+                        : " The largest context that fits is %lld.",
+                    largest);
+    }
+    td_text_add(out, "\n\n");
+}
+
+static void show_memory(td_text *out, const json_t *memory) {
+    static const char *const KINDS[][2] = {{"weights_bytes", "weights"},
+                                           {"kv_bytes", "KV cache"},
+                                           {"state_bytes", "recurrent state"},
+                                           {"compute_bytes", "compute buffers"},
+                                           {"overhead_bytes", "engine and vocabulary"},
+                                           {"untouched_bytes", "less what is never touched"},
+                                           {"total_bytes", "must stay resident"},
+                                           {"usable_bytes", "usable"}};
+    const json_t *devices = td_json_at(memory, "devices");
+    json_t *table = json_array();
+    json_t *heading = td_table_add_row(table);
+    td_table_add_cell(heading, "Memory");
+    TD_EACH (device, devices) {
+        td_table_add_cell(heading, "%s", td_json_text(device, "name"));
+    }
+    for (size_t i = 0; i < TD_COUNT(KINDS); i++) {
+        json_t *row = td_json_int(memory, KINDS[i][0]) > 0 ? td_table_add_row(table) : NULL;
+        td_table_add_cell(row, "  %s", KINDS[i][1]);
+        TD_EACH (device, devices) {
+            td_table_add_cell(row, "%s", td_show_bytes(device, KINDS[i][0]).text);
+        }
+    }
+    td_table_write(out, table, "", true);
+    json_decref(table);
+    if (td_json_int(memory, "droppable_bytes") > 0) {
+        td_text_add(out, "The file's pages add up to %s more, which the system can drop.\n",
+                    td_show_bytes(memory, "droppable_bytes").text);
+    }
+}
+
+static void add_figure(json_t *table, const char *label, const json_t *figure, bool duration) {
+    json_t *row = figure ? td_table_add_row(table) : NULL;
+    td_table_add_cell(row, "  %s", label);
+    td_table_add_cell(row, "%s%s", td_show_value(figure, duration).text, duration ? "" : " tok/s");
+    td_table_add_cell(row, "%s", td_show_interval(figure, duration).text);
+}
+
+static void add_speeds(json_t *table, const json_t *speeds) {
+    add_figure(table, "prefill", td_json_at(speeds, "prefill_tok_s"), false);
+    add_figure(table, "decode", td_json_at(speeds, "decode_tok_s"), false);
+    add_figure(table, "first token", td_json_at(speeds, "ttft_ms"), true);
+}
+
+static void show_prediction(td_text *out, const json_t *result) {
+    show_fit(out, result);
+    if (td_json_at(result, "tier")) {
+        bool rehearsed = td_json_at(result, "rehearsal") != NULL;
+        const char *how =
+            td_json_int(result, "rehearsal.timed") == 0 ? "Rehearsed earlier" : "Rehearsed";
+        json_t *table = json_pack("[[sss]]", rehearsed ? how : "Rough projection", "",
+                                  rehearsed ? "90% interval" : "");
+        add_speeds(table, result);
+        const json_t *full = td_json_at(result, "full_context");
+        if (full) {
+            td_table_add_cell(td_table_add_row(table), "After %lld tokens",
+                              (long long)td_json_int(full, "n_depth"));
+            add_speeds(table, full);
+        }
+        td_table_write(out, table, "", true);
+        td_text_add(out, "\n");
+        json_decref(table);
+    }
+    if (td_json_at(result, "memory.total_bytes")) {
+        show_memory(out, td_json_at(result, "memory"));
+    }
+}
+
+static void show_measurement(td_text *out, const json_t *result) {
+    json_t *table = json_pack("[[sss]]", "Measured", "median", "95% interval");
+    add_speeds(table, result);
+    add_figure(table, "load", td_json_at(result, "load_ms"), true);
+    json_t *row = td_table_add_row(table);
+    td_table_add_cell(row, "  peak memory");
+    td_table_add_cell(row, "%s", td_show_bytes(result, "peak_rss_bytes").text);
+    td_table_write(out, table, "", true);
+    json_decref(table);
+}
+
+void td_view_model(td_text *out, const json_t *document, const json_t *result) {
+    show_heading(out, document, result);
+    if (td_json_at(result, "memory")) {
+        show_prediction(out, result);
+    } else if (td_json_at(result, "load_ms")) {
+        show_measurement(out, result);
+    }
+    if (td_json_at(result, "error")) {
+        td_text_add(out, "Failed during %s: %s.\n", td_json_text(result, "error.stage"),
+                    td_json_text(result, "error.type"));
+    }
+}

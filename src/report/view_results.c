@@ -1,0 +1,76 @@
+/* Many results of predict or bench, a row each. */
+#include "report/views.h"
+
+#include "core/options.h"
+
+#include <string.h>
+
+static bool gets_column(const json_t *results, const td_option *option) {
+    const json_t *first = json_object_get(td_json_at(results, "0.settings"), option->key);
+    bool differs = td_list_has("n_prompt n_gen", " ", option->key);
+    TD_EACH (result, results) {
+        differs |= !json_equal(first, json_object_get(td_json_at(result, "settings"), option->key));
+    }
+    return first && differs;
+}
+
+static void add_figure_cell(json_t *row, const json_t *figure, bool duration) {
+    td_label interval = td_show_interval(figure, duration);
+    td_table_add_cell(row, interval.text[0] ? "%s (%s)" : "%s%s",
+                      td_show_value(figure, duration).text, interval.text);
+}
+
+static void add_outcome(json_t *row, const json_t *result, bool predicted, bool full_context) {
+    if (predicted) {
+        td_table_add_cell(row, "%s", td_json_at(result, "fit") ? td_json_text(result, "fit") : "-");
+    } else {
+        add_figure_cell(row, td_json_at(result, "load_ms"), true);
+    }
+    td_table_add_cell(
+        row, "%s", td_show_bytes(result, predicted ? "memory.total_bytes" : "peak_rss_bytes").text);
+    add_figure_cell(row, td_json_at(result, "prefill_tok_s"), false);
+    add_figure_cell(row, td_json_at(result, "decode_tok_s"), false);
+    if (full_context) {
+        add_figure_cell(row, td_json_at(result, "full_context.decode_tok_s"), false);
+    }
+    td_table_add_cell(row, "%s", td_show_value(td_json_at(result, "ttft_ms"), true).text);
+    bool rough = strcmp(td_json_text(result, "tier"), "projected") == 0;
+    td_table_add_cell(row, "%s", rough ? "rough" : td_json_text(result, "error.type"));
+}
+
+json_t *td_results_table(const json_t *document) {
+    const json_t *results = td_json_at(document, "results");
+    bool predicted = strcmp(td_json_text(document, "kind"), "predict") == 0;
+    bool full_context = false;
+    json_t *table = json_pack("[[s]]", "model");
+    json_t *heading = json_array_get(table, 0);
+    TD_EACH (result, results) {
+        td_table_add_cell(td_table_add_row(table), "%s", td_json_text(result, "model.name"));
+        full_context |= td_json_at(result, "full_context") != NULL;
+    }
+    for (const td_option *option = TD_OPTIONS; option->key; option++) {
+        if (!gets_column(results, option)) {
+            continue;
+        }
+        td_table_add_cell(heading, "%s", option->short_name);
+        TD_EACH (result, results) {
+            const json_t *value = td_json_at(td_json_at(result, "settings"), option->key);
+            json_t *row = json_array_get(table, result_index + 1);
+            if (json_is_integer(value)) {
+                td_table_add_cell(row, "%lld", (long long)json_integer_value(value));
+            } else {
+                td_table_add_cell(row, "%s", td_json_text(value, ""));
+            }
+        }
+    }
+    json_t *headings =
+        json_pack("[ssss s* ss]", predicted ? "fit" : "load", predicted ? "memory" : "peak memory",
+                  "prefill tok/s", "decode tok/s", full_context ? "decode when full" : NULL,
+                  "first token", "");
+    json_array_extend(heading, headings);
+    json_decref(headings);
+    TD_EACH (result, results) {
+        add_outcome(json_array_get(table, result_index + 1), result, predicted, full_context);
+    }
+    return table;
+}

@@ -1,0 +1,23 @@
+/* The parts of the formats for people. */
+#pragma once
+
+#include "report/table.h"
+
+/* A figure's value, or its interval, as a rate or a duration. "-" or "" where there is none. */
+td_label td_show_value(const json_t *figure, bool duration);
+td_label td_show_interval(const json_t *figure, bool duration);
+
+td_label td_show_bytes(const json_t *object, const char *path);
+
+/* The flags of the settings that are not at their defaults. */
+void td_show_flags(td_text *out, const json_t *settings);
+
+void td_show_engine(td_text *out, const json_t *engine);
+
+/* Everything about one result. */
+void td_view_machine(td_text *out, const json_t *document);
+void td_view_model(td_text *out, const json_t *document, const json_t *result);
+
+/* New tables with a row for each result, and a column for each setting that differs. */
+json_t *td_results_table(const json_t *document);
+json_t *td_ceilings_table(const json_t *document);
