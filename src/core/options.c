@@ -51,7 +51,7 @@ const td_option TD_OPTIONS[] = {
      "timed runs of each phase; an interval needs 6"},
     {"assume_fit", NULL, "--assume-fit", TD_SWITCH, false, TD_PREDICT, NULL, NULL, 0, 0,
      "predict the speed of a model that does not fit"},
-    {"max_time", NULL, "--max-time", TD_SECONDS, false, TD_PREDICT, "SECONDS", "7", 0, 3600,
+    {"max_time", NULL, "--max-time", TD_SECONDS, false, TD_PREDICT, "SECONDS", "8", 0, 3600,
      "time to rehearse for; each operation runs at least once"},
     {"engine", NULL, "--engine", TD_STRING, false, ALL, "NAME", "llama", 0, 0,
      "an engine made by 'make engine', or the path of a worker"},

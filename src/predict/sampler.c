@@ -9,19 +9,23 @@
  * otherwise be multiplied by the number of layers. */
 #define SPIKE 2.0
 
-static double round_mean(const json_t *samples, double *spent_ms) {
-    double values[256];
-    size_t count = (size_t)td_min((int64_t)json_array_size(samples), TD_COUNT(values));
-    for (size_t i = 0; i < count; i++) {
-        values[i] = json_number_value(json_array_get(samples, i));
-        *spent_ms += values[i];
-    }
+static double mean_without_spikes(double *values, size_t count) {
     td_sort(values, count);
     double cap = SPIKE * td_quantile(values, count, 0.5);
     for (size_t i = 0; i < count; i++) {
         values[i] = fmin(values[i], cap);
     }
     return td_mean(values, count);
+}
+
+static double round_mean(const json_t *samples, double *spent_ms) {
+    double values[1024];
+    size_t count = (size_t)td_min((int64_t)json_array_size(samples), TD_COUNT(values));
+    for (size_t i = 0; i < count; i++) {
+        values[i] = json_number_value(json_array_get(samples, i));
+        *spent_ms += values[i];
+    }
+    return mean_without_spikes(values, count);
 }
 
 /* Each workload gets an equal part of the time, and within it each unit the part that it takes. */
@@ -74,7 +78,7 @@ static bool run_round(td_worker *worker, td_unit *units, json_t *orders, tokdyno
             ok && (mean >= 0 || TD_FAIL(error, TOKDYNO_ERROR_RUNTIME, "the worker sent no timing"));
         unit->credit_ms -= unit->round_count > 0 ? spent_ms : 0;
         unit->rounds[unit->round_count++] = mean;
-        unit->ms = td_mean(unit->rounds, unit->round_count);
+        unit->ms = mean_without_spikes(unit->rounds, unit->round_count);
     }
     json_decref(reply);
     json_decref(orders);

@@ -11,9 +11,14 @@
 
 enum { MOST_UNITS = 8192 };
 
-/* The first step after a move builds a new graph, and finds the caches holding other work. That
- * is lost in a step longer than this. A shorter one is run once more, untimed. */
-#define SETTLED_MS 150.0
+/* The first step after a move builds a new graph, and an operation's very first run may allocate
+ * a work buffer. That is lost in runs longer than these. Shorter ones are discarded. */
+#define SETTLED_STEP_MS 150.0
+#define SETTLED_OPERATION_MS 40.0
+
+/* A lone sample of a short unit could be all interruption. */
+#define SHORT_MS 10.0
+enum { FEWEST_SHORT_SAMPLES = 3, MOST_SAMPLES = 1024 };
 
 /* Going back costs a refill where state is recurrent, so steps may wander this many tokens on. */
 enum { DRIFT_TOKENS = 32 };
@@ -154,23 +159,22 @@ static bool time_unit(const unit *timed, double *ms, tokdyno_error *error) {
 
 /* Runs the unit once, and on until `ms` have passed. */
 static json_t *sample_unit(const unit *timed, double ms, tokdyno_error *error) {
-    enum { MOST_SAMPLES = 256 };
     json_t *samples = json_array();
     double start = td_now_ms();
-    double sample = 0;
     bool settled = timed->operation && timed->operation->runs > 0;
-    do {
+    for (bool more = true; more; settled = true) {
+        double sample = 0;
         if (!time_unit(timed, &sample, error)) {
             json_decref(samples);
             return NULL;
         }
-        /* An operation's first run may have to allocate the back end's work buffer. */
-        if (settled || sample >= (timed->operation ? SETTLED_MS / 4 : SETTLED_MS)) {
+        if (settled || sample >= (timed->operation ? SETTLED_OPERATION_MS : SETTLED_STEP_MS)) {
             json_array_append_new(samples, json_real(sample));
         }
-        settled = true;
-    } while (json_array_size(samples) == 0 ||
-             (td_now_ms() - start + sample / 2 < ms && json_array_size(samples) < MOST_SAMPLES));
+        size_t count = json_array_size(samples);
+        bool few = count == 0 || (count < FEWEST_SHORT_SAMPLES && td_now_ms() - start < SHORT_MS);
+        more = few || (count < MOST_SAMPLES && td_now_ms() - start + sample / 2 < ms);
+    }
     return samples;
 }
 

@@ -1,0 +1,74 @@
+"""The fixed cases of the accuracy benchmark, and their model files."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.programs import BUILD
+
+GENERATOR = Path(os.environ.get("MAKE_MODEL", "../shared/reference-models/make_model.py"))
+
+
+@dataclass(frozen=True)
+class Case:
+    model: str
+    quant: str
+    prompt: int
+    generated: int
+    depth: int = 0
+
+    def flags(self) -> list[str]:
+        return ["-p", str(self.prompt), "-n", str(self.generated), "-d", str(self.depth)]
+
+    def __str__(self) -> str:
+        return f"{self.model} {self.quant} {' '.join(self.flags())}".removesuffix(" -d 0")
+
+
+# Lengths are chosen so that each phase takes two cores a few seconds.
+ACCURACY = (
+    Case("smollm2-135m", "F16", 512, 128),
+    Case("smollm2-135m", "Q4_K_M", 512, 128),
+    Case("smollm2-135m", "Q8_0", 256, 64, 4096),
+    Case("qwen3-0.6b", "Q8_0", 128, 48),
+    Case("qwen3-0.6b", "Q5_K_M", 128, 48),
+    Case("qwen3-0.6b", "Q4_0", 64, 16, 4096),
+    Case("gemma3-1b", "F16", 64, 24),
+    Case("gemma3-1b", "Q4_K_M", 64, 32),
+    Case("gemma3-1b", "Q4_0", 128, 32, 4096),
+    Case("llama3.2-1b", "Q8_0", 64, 32),
+    Case("llama3.2-1b", "Q5_K_M", 64, 32),
+    Case("llama3.2-1b", "Q4_K_M", 64, 16, 4096),
+    Case("qwen3-4b", "Q4_K_M", 32, 12),
+    Case("qwen3-4b", "Q8_0", 32, 8),
+    Case("qwen3-4b", "F16", 32, 8),
+    Case("gemma4-e4b", "Q4_K_M", 32, 12),
+    Case("gemma4-e4b", "Q4_0", 32, 12),
+    Case("llama3.1-8b", "Q4_K_M", 16, 8),
+    Case("llama3.1-8b", "Q5_K_M", 16, 8),
+    Case("qwen3-30b-a3b", "Q4_0", 32, 16),
+)
+
+# Short, so that many pairs of runs see the machine in the same state.
+AGREEMENT = (
+    Case("smollm2-135m", "Q8_0", 128, 32),
+    Case("qwen3-0.6b", "Q4_0", 64, 16),
+    Case("llama3.2-1b", "Q4_K_M", 32, 8),
+)
+
+
+@contextmanager
+def model_file(model: str, quant: str, header_only: bool = False) -> Iterator[Path]:
+    """Writes a model with real shapes and random weights, and deletes it afterwards."""
+    if not GENERATOR.exists():
+        raise SystemExit(f"{GENERATOR} is missing; set MAKE_MODEL to the reference models' script")
+    with tempfile.TemporaryDirectory(dir=BUILD) as folder:
+        path = Path(folder) / f"{model}-{quant}.gguf"
+        only = ["--header-only"] if header_only else []
+        subprocess.run([sys.executable, GENERATOR, model, quant, path, *only], check=True)
+        os.sync()  # or the disk would still be busy during the first runs
+        yield path

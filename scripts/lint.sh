@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Behind `make lint`: formatters, linters and type checks. lint.sh BUILD
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+scripts/install-packages.sh lint
+python=$(scripts/python-env.sh lint)
+files() { git ls-files --cached --others --exclude-standard "$@"; }
+
+echo "lint: clang-format"
+files '*.c' '*.h' '*.cpp' | xargs clang-format --dry-run --Werror
+echo "lint: clang-tidy"
+files '*.c' '*.cpp' | grep -v _macos |
+    xargs -P "$(getconf _NPROCESSORS_ONLN)" -n 8 clang-tidy --quiet -p "$1" 2>&1 |
+    sed '/ generated\.$/d'
+echo "lint: shellcheck"
+files '*.sh' .ci/run | xargs shellcheck
+echo "lint: ruff and mypy"
+"$python" -m ruff format --check --quiet bench tests
+"$python" -m ruff check --quiet
+"$python" -m mypy
+scripts/check-portability.sh "$1" "$python"

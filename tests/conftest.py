@@ -1,0 +1,88 @@
+import functools
+import json
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+import pytest
+
+from tests import tiny_models
+from tests.support import ROOT, TOOLS, WORKER
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Every test starts with an empty cache."""
+    monkeypatch.setenv("TOKDYNO_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def model_of(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+
+    @functools.cache
+    def written(make_shape, quant="Q4_0"):
+        return tiny_models.write(
+            folder / f"{make_shape.__name__}-{quant}.gguf", make_shape(), quant
+        )
+
+    return written
+
+
+@pytest.fixture
+def model(model_of):
+    return model_of(tiny_models.llama)
+
+
+@pytest.fixture
+def scripted(tmp_path):
+    """Makes the flags for the real worker behind one that alters some replies."""
+
+    def flags(**script):
+        program = tmp_path / "scripted-worker"
+        settings = json.dumps({"worker": str(WORKER), "log": str(tmp_path / "requests"), **script})
+        program.write_text(
+            f"#!/bin/sh\nexec '{sys.executable}' '{ROOT}/tests/workers/scripted.py' '{settings}'\n"
+        )
+        program.chmod(0o755)
+        return ["--engine", program]
+
+    flags.requests = lambda: [
+        json.loads(line) for line in (tmp_path / "requests").read_text().splitlines()
+    ]
+    return flags
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_for_port(port):
+    for _ in range(200):
+        try:
+            socket.create_connection(("127.0.0.1", port)).close()
+            return
+        except ConnectionRefusedError:
+            time.sleep(0.05)
+    pytest.fail("ggml-rpc-server did not start")
+
+
+@pytest.fixture(scope="session")
+def rpc_servers():
+    """Two devices to offload to. The server trusts every client, so it listens on loopback alone."""
+    with ExitStack() as stack:
+        endpoints = []
+        for _ in range(2):
+            port = free_port()
+            command = [TOOLS / "ggml-rpc-server", "-H", "127.0.0.1", "-p", str(port), "-t", "1"]
+            server = stack.enter_context(
+                subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            )
+            stack.callback(server.kill)
+            wait_for_port(port)
+            endpoints.append(f"127.0.0.1:{port}")
+        yield endpoints

@@ -1,0 +1,60 @@
+"""Runs the built programs."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+BUILD = (ROOT / os.environ.get("TOKDYNO_BUILD", "build")).resolve()
+TOKDYNO = BUILD / "tokdyno"
+WORKER = BUILD / "workers/tokdyno-worker-llama"
+TOOLS = BUILD / "engine/bin"
+MIB = 2**20
+
+
+def run(*arguments, **options):
+    command = [TOKDYNO, *map(str, arguments)]
+    return subprocess.run(
+        command, capture_output=True, text=True, timeout=300, check=False, **options
+    )
+
+
+def document(*arguments, status=0):
+    finished = run(*arguments, "--json")
+    assert finished.returncode == status, finished.stderr
+    return json.loads(finished.stdout)
+
+
+def result(*arguments, status=0):
+    [only] = document(*arguments, status=status)["results"]
+    return only
+
+
+def predict(*arguments):
+    return result("predict", *arguments, "--max-time", "0.05")
+
+
+def size(model, context, *flags):
+    """A prediction of memory alone."""
+    return result("predict", model, "-c", context, "-p", 0, "-n", 0, *flags)
+
+
+def tool(name, *arguments):
+    return subprocess.run(
+        [TOOLS / name, *map(str, arguments)], capture_output=True, text=True, check=True
+    )
+
+
+def warning_codes(holder):
+    return {warning["code"] for warning in holder["warnings"]}
+
+
+def assert_refused(finished, *phrases, status=2):
+    """One line, with a cause and a remedy after it."""
+    assert (finished.returncode, finished.stdout) == (status, ""), finished.stderr
+    [line] = finished.stderr.splitlines()
+    assert line.startswith("tokdyno: ")
+    assert "; " in line
+    for phrase in phrases:
+        assert phrase in line

@@ -1,0 +1,38 @@
+"""`make engine` against conda-forge's llama.cpp 9222: older, and built without AVX."""
+
+import os
+import subprocess
+
+import pytest
+
+from tests import tiny_models
+from tests.support import BUILD, ROOT, document, predict, result, size, warning_codes
+
+pytestmark = pytest.mark.other_engine
+ENGINE = ["--engine", "conda"]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _built():
+    prefix = os.environ["OTHER_LLAMA_PREFIX"]
+    subprocess.run(
+        ["make", "engine", "NAME=conda", f"LLAMA_PREFIX={prefix}", f"BUILD={BUILD}", "WERROR=ON"],
+        cwd=ROOT,
+        check=True,
+    )
+
+
+def test_machine_says_what_it_lacks():
+    answer = document("machine", *ENGINE)
+    assert answer["engine"]["ggml_version"] == "0.12.0"
+    assert "BLAS" in answer["engine"]["backends"]
+    assert "engine_not_vectorized" in warning_codes(answer)
+
+
+@pytest.mark.parametrize("shape", [tiny_models.llama, tiny_models.experts, tiny_models.hybrid])
+def test_it_predicts_and_measures(model_of, shape):
+    model = model_of(shape)
+    assert predict(model, "-p", 64, "-n", 4, "-d", 9000, *ENGINE)["basis"] == "rehearsal"
+    assert result("bench", model, "-p", 64, "-n", 4, "-d", 64, *ENGINE)["decode_tok_s"]["value"] > 0
+    theirs, ours = size(model, 1024, *ENGINE)["memory"], size(model, 1024)["memory"]
+    assert (theirs["kv_bytes"], theirs["state_bytes"]) == (ours["kv_bytes"], ours["state_bytes"])

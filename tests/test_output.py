@@ -1,0 +1,71 @@
+import csv
+import json
+import re
+
+from tests.support import ROOT, document, run, size
+
+MEMORY_ONLY = ["-p", 0, "-n", 0]
+
+
+def test_the_document_has_the_fixed_names(model):
+    answer = document("predict", model, "--max-time", 0.05)
+    assert (answer["schema"], answer["kind"], answer["engine"]["version"]) == (
+        1,
+        "predict",
+        "0.4.0",
+    )
+    settings = answer["results"][0]["settings"]
+    assert [settings[key] for key in ("n_prompt", "n_gen", "n_depth", "n_ctx")] == [
+        512,
+        128,
+        0,
+        640,
+    ]
+
+
+def test_lists_ranges_and_repeated_flags_make_every_combination(model):
+    rows = document(
+        "predict", model, *MEMORY_ONLY, "-c", "256-1024*2", "--ctx-size=300-500+200", "-fa", "0,ON"
+    )["results"]
+    assert [(row["settings"]["flash_attn"], row["settings"]["n_ctx"]) for row in rows] == [
+        (flash, context) for flash in ("off", "on") for context in (256, 512, 1024, 300, 500)
+    ]
+
+
+def test_default_lengths_shrink_to_a_small_context(model):
+    settings = document("predict", model, "-c", 100, "--max-time", 0.05)["results"][0]["settings"]
+    assert (settings["n_prompt"], settings["n_gen"]) == (100, 100)
+
+
+def test_every_format_carries_the_same_figures(model, tmp_path):
+    odd = tmp_path / '=größe, "a|b".gguf'
+    odd.symlink_to(model)
+    command = ["predict", odd, *MEMORY_ONLY, "-c", "256,4096"]
+    kv = [size(odd, context)["memory"]["kv_bytes"] for context in (256, 4096)]
+
+    lines = run(*command, "-o", "jsonl").stdout.splitlines()
+    assert [json.loads(line)["results"][0]["memory"]["kv_bytes"] for line in lines] == kv
+    rows = list(csv.DictReader(run(*command, "-o", "csv").stdout.splitlines()))
+    assert [int(row["memory.kv_bytes"]) for row in rows] == kv
+    assert rows[0]["model.name"] == f"'{odd.name}"
+    markdown = run(*command, "-o", "md").stdout.splitlines()
+    assert len(markdown) == 4
+    assert len({len(re.split(r"(?<!\\)\|", line)) for line in markdown}) == 1
+    assert run(*command).stdout.count(odd.name) == 2
+
+
+def test_text_tells_the_fit_and_the_speeds(model):
+    text = run("predict", model, "-c", 1024, "--max-time", 0.05).stdout
+    assert re.search(r"Fits: needs .* Its whole context of 131072 tokens fits", text)
+    assert re.search(r"decode +[\d.]+ tok/s +[\d.]+ to [\d.]+\n", text)
+    assert "After 384 tokens" in text
+    assert re.search(r"KV cache +1.00 MiB", text)
+
+
+def test_the_manual_has_the_flags_as_the_help_gives_them():
+    manual = (ROOT / "docs/options.md").read_text()
+    assert run("predict", "--help").stdout in manual
+    for command in ("bench", "machine"):
+        for flag in re.findall(r"--[a-z-]+", run(command, "-h").stdout):
+            assert flag in manual
+    assert "predict" in run().stdout

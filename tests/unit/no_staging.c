@@ -1,0 +1,21 @@
+/* Stands in for an engine that has dropped the staging API. */
+#include "staging.h"
+
+#include <stdlib.h>
+
+bool staging_available(void) {
+    return false;
+}
+
+struct ggml_cgraph *staging_token_graph(struct llama_context *context) {
+    (void)context;
+    abort();
+}
+
+size_t staging_buffer_usage(const struct llama_context *context, buffer_usage *rows,
+                            size_t capacity) {
+    (void)context;
+    (void)rows;
+    (void)capacity;
+    abort();
+}

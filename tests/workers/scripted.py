@@ -1,0 +1,68 @@
+"""The real worker, with faults and known timings put in.
+
+The script, its one argument, maps a request's op to a fault, and may have `run_ms` (durations for
+each phase, of which the last repeats), `unit_ms` (a timing for each round, for all units), `build`
+and `free_bytes` (for every device but the CPU).
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+script = json.loads(sys.argv[1])
+real = subprocess.Popen(
+    [script["worker"]], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+)
+
+
+def ask_real(line):
+    real.stdin.write(line)
+    real.stdin.flush()
+    while "progress" in (reply := json.loads(real.stdout.readline())):
+        pass
+    return reply
+
+
+def next_of(values):
+    return values.pop(0) if len(values) > 1 else values[0]
+
+
+def fail(fault):
+    if fault == "garbage":
+        return "hello"
+    if fault == "refuse":
+        return {"error": {"type": "unsupported", "message": "scripted refusal"}}
+    print("/some/folder/ggml.c:12: scripted last words", file=sys.stderr, flush=True)
+    os.kill(os.getpid(), signal.Signals[fault])
+    return None
+
+
+def answer(line):
+    request = json.loads(line)
+    op = request["op"]
+    if op in script:
+        return fail(script[op])
+    if op == "run" and "run_ms" in script:
+        ms = next_of(script["run_ms"][request["phase"]])
+        return {
+            "duration_ms": ms,
+            **({"first_token_ms": ms + 1} if request["phase"] == "prefill" else {}),
+        }
+    if op == "time" and "unit_ms" in script:
+        return {"samples_ms": [[next_of(script["unit_ms"])]] * len(request["units"])}
+    reply = ask_real(line)
+    if op == "describe":
+        reply["engine"]["build"] = script.get("build", reply["engine"]["build"])
+        for device in reply["devices"]:
+            device["free_bytes"] = script.get("free_bytes", device["free_bytes"])
+    # With no CPU time to go by, tokdyno cannot take this script for other load.
+    del reply["cpu_ms"]
+    return reply
+
+
+for request_line in sys.stdin:
+    with open(script["log"], "a") as log:
+        log.write(request_line)
+    print(json.dumps(answer(request_line)), flush=True)
