@@ -5,7 +5,17 @@ import sqlite3
 import pytest
 
 from tests import tiny_models
-from tests.support import BUILD, document, predict, result, run, size, tool, warning_codes
+from tests.support import (
+    BUILD,
+    assert_refused,
+    document,
+    predict,
+    result,
+    run,
+    size,
+    tool,
+    warning_codes,
+)
 
 FIGURES = ("prefill_tok_s", "decode_tok_s", "ttft_ms")
 KINDS = ("weights_bytes", "kv_bytes", "state_bytes", "compute_bytes", "droppable_bytes")
@@ -204,3 +214,11 @@ class TestFallback:
 
     def test_offloaded_layers(self, model, rpc_servers):
         self.assert_projected(predict(model, "-p", 16, "--rpc", rpc_servers[0]), "CPU only")
+
+
+def test_a_depth_past_a_table_of_learned_positions_is_refused(tmp_path):
+    model = tiny_models.write(
+        tmp_path / "m.gguf", tiny_models.learned_positions(), header_only=True
+    )
+    assert_rehearsed(predict(model, "-p", 64, "-n", 8, "-d", 64))
+    assert_refused(run("predict", model, "-p", 64, "-n", 8, "-d", 65), "only 128 tokens")

@@ -254,6 +254,21 @@ def encoder():
     return Shape("bert", keys, [layer] * 2, others)
 
 
+def learned_positions():
+    matrices = {
+        "attn_qkv": [WIDTH, 3 * WIDTH],
+        "attn_output": [WIDTH, WIDTH],
+        "ffn_up": [WIDTH, FEED_FORWARD],
+        "ffn_down": [FEED_FORWARD, WIDTH],
+    }
+    layer = matrices | {"attn_norm": [WIDTH]} | FFN_NORM
+    layer |= {f"{name}.bias": dims[-1:] for name, dims in layer.items()}
+    keys = heads(4, 4) | {"context_length": 128, "attention.layer_norm_epsilon": 1e-5}
+    return Shape(
+        "gpt2", keys, [layer], {"position_embd": [WIDTH, 128], "output_norm.bias": [WIDTH]}
+    )
+
+
 GENERATORS = (
     llama,
     experts,

@@ -50,6 +50,21 @@ static bool run_command(td_job *job, td_row *row, tokdyno_error *error) {
     }
 }
 
+static void warn_beyond_training(const td_job *job, const td_row *row) {
+    int64_t trained = td_json_int(row->result, "model.trained_context");
+    int64_t longest =
+        td_max(td_json_int(row->settings, "n_prompt"), td_json_int(row->settings, "n_gen"));
+    int64_t used = td_json_at(job->request->given, "n_ctx")
+                       ? td_json_int(row->settings, "n_ctx")
+                       : td_json_int(row->settings, "n_depth") + longest;
+    if (trained > 0 && used > trained && !td_json_find(row->warnings, "code", "encoder")) {
+        td_warn(row->warnings, "beyond_training",
+                "Expect poor answers past that length, or lower -c, -d and -p.",
+                "The context is longer than the %lld tokens that this model was trained for.",
+                (long long)trained);
+    }
+}
+
 static bool run_row(td_job *job, const json_t *planned, tokdyno_error *error) {
     td_row row = {.source = td_json_at(planned, "source"),
                   .settings = td_json_at(planned, "settings"),
@@ -64,12 +79,7 @@ static bool run_row(td_job *job, const json_t *planned, tokdyno_error *error) {
     json_object_set(row.result, "settings", (json_t *)row.settings);
     td_find_thread_limits(job->machine, td_json_int(row.settings, "n_threads"), row.warnings);
     bool ok = run_command(job, &row, error);
-    int64_t trained = td_json_int(row.result, "model.trained_context");
-    if (trained > 0 && td_json_int(row.settings, "n_ctx") > trained &&
-        td_json_at(job->request->given, "n_ctx")) {
-        td_warn(row.warnings, "beyond_training", "Expect poor answers past that length.",
-                "-c is above the %lld tokens that this model was trained for.", (long long)trained);
-    }
+    warn_beyond_training(job, &row);
     json_object_set_new(row.result, "warnings", row.warnings);
     json_object_set_new(row.result, "error", ok ? json_null() : td_row_error(error, row.stage));
     json_array_append_new(td_json_at(job->document, "results"), row.result);

@@ -39,6 +39,14 @@ static inline uint64_t td_hash(uint64_t hash, const void *data, size_t size) {
     return hash;
 }
 
+static inline uint64_t td_hash_number(uint64_t hash, int64_t number) {
+    for (int shift = 0; shift < 64; shift += 8) {
+        unsigned char byte = (unsigned char)((uint64_t)number >> shift);
+        hash = td_hash(hash, &byte, 1);
+    }
+    return hash;
+}
+
 /* SplitMix64: any state is a good seed. */
 static inline uint64_t td_random(uint64_t *state) {
     uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);

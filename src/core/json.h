@@ -6,9 +6,12 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+/* Declares `item` and `item_index`. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name to declare */
 #define TD_EACH(item, array)                                                                       \
     for (size_t item##_index = 0, item##_more = 1; item##_more; item##_more = 0)                   \
         for (json_t * item; (item = json_array_get(array, item##_index)); item##_index++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A borrowed reference, or NULL where the value is absent or null. */
 json_t *td_json_at(const json_t *root, const char *path);

@@ -117,7 +117,7 @@ static size_t edit_distance(const char *a, const char *b) {
     size_t rows = strlen(a);
     size_t columns = strlen(b);
     if (rows > LONGEST_WORD || columns > LONGEST_WORD) {
-        return SIZE_MAX;
+        return SIZE_MAX / 2;
     }
     int64_t cost[LONGEST_WORD + 1][LONGEST_WORD + 1];
     for (size_t i = 0; i <= rows; i++) {
@@ -144,7 +144,9 @@ void td_suggestion_offer(td_suggestion *suggestion, const char *candidate) {
     size_t distance = edit_distance(typed, word);
     bool shortened =
         length >= 3 && (strstr(word, typed) || (strlen(word) >= 4 && td_starts_with(typed, word)));
-    bool close = shortened || distance <= (length + 1) / 3;
+    /* The start of a long name is a better clue than one edit of a short one. */
+    distance = shortened && distance > 0 ? 1 : 2 * distance;
+    bool close = shortened || distance / 2 <= (length + 1) / 3;
     if (close && (!suggestion->best || distance < suggestion->distance)) {
         suggestion->best = candidate;
         suggestion->distance = distance;

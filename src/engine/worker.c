@@ -4,6 +4,7 @@
 #include "engine/process.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct td_worker {
     td_process process;
@@ -24,6 +25,12 @@ static json_t *read_message(td_worker *worker, double deadline_ms, tokdyno_error
         td_process_end(&worker->process);
         json_decref(message);
         message = NULL;
+    }
+    /* ggml aborts when an RPC server cannot be reached or goes away. */
+    if (!line && error && strstr(error->message, "ggml-rpc")) {
+        td_error_set(error, TOKDYNO_ERROR_NETWORK,
+                     "no RPC server answers, and %s; start ggml-rpc-server of the same build there",
+                     error->message);
     }
     free(line);
     return message;

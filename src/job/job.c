@@ -117,8 +117,7 @@ json_t *td_row_open_model(td_row *row, td_worker *worker, const char *op, double
     json_object_update(td_json_at(row->result, "model"), td_json_at(reply, "model"));
     /* llama.cpp meets many impossible values in a header with an assertion. */
     bool asserted = !reply && !td_worker_alive(worker) && error->code == TOKDYNO_ERROR_RUNTIME &&
-                    strstr(error->message, "the engine crashed") &&
-                    !td_json_at(row->settings, "rpc");
+                    strstr(error->message, "the engine crashed");
     if (asserted) {
         td_error_set(error, TOKDYNO_ERROR_INPUT,
                      "%s while opening %s; its header may be damaged, so download it again, or try "

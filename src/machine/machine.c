@@ -57,7 +57,7 @@ uint64_t td_machine_identity(const json_t *machine) {
     json_dumpb(td_json_at(machine, "cpu"), cpu, sizeof cpu - 1, JSON_COMPACT | JSON_SORT_KEYS);
     /* The exact total changes with what the kernel reserves. */
     int64_t fitted = td_ceil_div(td_json_int(machine, "memory.total_bytes"), TD_GIB);
-    return td_hash(td_hash(TD_HASH_SEED, cpu, strlen(cpu)), &fitted, sizeof fitted);
+    return td_hash_number(td_hash(TD_HASH_SEED, cpu, strlen(cpu)), fitted);
 }
 
 int64_t td_machine_default_threads(const json_t *machine) {

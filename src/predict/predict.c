@@ -57,6 +57,9 @@ static bool predict_speed(td_job *job, td_row *row, td_worker *worker, const jso
     tokdyno_error obstacle = {0};
     bool rehearsed = wanted && td_rehearse(job, row, worker, context, workloads, &obstacle);
     td_worker_stop(worker);
+    if (obstacle.code == TOKDYNO_ERROR_USAGE) {
+        return TD_FAIL(error, obstacle.code, "%s", obstacle.message);
+    }
     if (wanted && !rehearsed) {
         json_object_set_new(row->result, "rehearsal", json_null());
         if (!td_project(job, row, placement, workloads, error)) {

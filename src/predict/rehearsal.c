@@ -18,7 +18,11 @@
  * logarithm, and how far once it is extended along a line. docs/predict.md gives their origin. */
 #define METHOD_ERROR 0.04
 #define EXTRAPOLATION_ERROR 0.15
+
+/* Standard deviations that hold 90%: of a known one, and of one estimated from seven rounds. */
 #define NORMAL_90 1.645
+#define STUDENT_90 1.943
+_Static_assert(TD_ROUNDS == 7, "STUDENT_90 is for six degrees of freedom");
 
 typedef struct {
     td_step step;
@@ -170,8 +174,7 @@ static bool time_units(plan *made, td_job *job, td_row *row, td_worker *worker,
     return true;
 }
 
-/* The machine slows all operations at once, so their deviations add up and do not cancel. Nor are
- * they divided by the number of rounds: a later run meets another state of the machine. */
+/* Drift is not divided by the number of rounds: a later run meets another state of the machine. */
 static td_estimate add_up(const plan *made, int workload, double *spread) {
     double ms = 0;
     double deviation = 0;
@@ -184,7 +187,7 @@ static td_estimate add_up(const plan *made, int workload, double *spread) {
     }
     *spread = fabs(deviation) / ms;
     double method = made->extrapolated[workload] ? EXTRAPOLATION_ERROR : METHOD_ERROR;
-    double factor = exp(NORMAL_90 * hypot(method, *spread));
+    double factor = exp(hypot(NORMAL_90 * method, STUDENT_90 * *spread));
     return (td_estimate){ms > 0 ? ms : NAN, ms / factor, ms * factor};
 }
 

@@ -4,14 +4,20 @@
 #include "core/stats.h"
 
 #include <math.h>
+#include <string.h>
 
 /* A sample counts for at most this many medians. One long interruption of a short operation would
  * otherwise be multiplied by the number of layers. */
 #define SPIKE 2.0
 
+enum { MOST_SAMPLES = 1024 };
+
+/* Lowers the spikes in place. */
 static double mean_without_spikes(double *values, size_t count) {
-    td_sort(values, count);
-    double cap = SPIKE * td_quantile(values, count, 0.5);
+    double sorted[MOST_SAMPLES];
+    memcpy(sorted, values, count * sizeof *values);
+    td_sort(sorted, count);
+    double cap = SPIKE * td_quantile(sorted, count, 0.5);
     for (size_t i = 0; i < count; i++) {
         values[i] = fmin(values[i], cap);
     }
@@ -19,7 +25,7 @@ static double mean_without_spikes(double *values, size_t count) {
 }
 
 static double round_mean(const json_t *samples, double *spent_ms) {
-    double values[1024];
+    double values[MOST_SAMPLES];
     size_t count = (size_t)td_min((int64_t)json_array_size(samples), TD_COUNT(values));
     for (size_t i = 0; i < count; i++) {
         values[i] = json_number_value(json_array_get(samples, i));
@@ -65,7 +71,8 @@ static json_t *order_round(const td_unit *units, size_t count, double slice_ms, 
     return orders;
 }
 
-static bool run_round(td_worker *worker, td_unit *units, json_t *orders, tokdyno_error *error) {
+static bool run_round(td_worker *worker, td_unit *units, int round, json_t *orders,
+                      tokdyno_error *error) {
     json_t *reply = td_worker_call(worker, json_pack("{ss sO}", "op", "time", "units", orders),
                                    TD_NO_LIMIT, error);
     bool ok = reply != NULL;
@@ -77,6 +84,7 @@ static bool run_round(td_worker *worker, td_unit *units, json_t *orders, tokdyno
         ok =
             ok && (mean >= 0 || TD_FAIL(error, TOKDYNO_ERROR_RUNTIME, "the worker sent no timing"));
         unit->credit_ms -= unit->round_count > 0 ? spent_ms : 0;
+        unit->round_numbers[unit->round_count] = round;
         unit->rounds[unit->round_count++] = mean;
         unit->ms = mean_without_spikes(unit->rounds, unit->round_count);
     }
@@ -85,22 +93,43 @@ static bool run_round(td_worker *worker, td_unit *units, json_t *orders, tokdyno
     return ok;
 }
 
-/* A unit that ran too seldom to show a spread is given that of the others. */
-static void settle_spreads(td_unit *units, size_t count) {
-    enum { ENOUGH_ROUNDS = 3 };
-    double deviations = 0;
-    double times = 0;
+/* The standard deviation, across rounds, of the workload's time as a share of its mean. A round
+ * stands for the workload as far as its units ran in it, and weighs as much. */
+static double drift_of(const td_unit *units, size_t count, int workload) {
+    double deviations[TD_ROUNDS] = {0};
+    double weights[TD_ROUNDS] = {0};
     for (size_t i = 0; i < count; i++) {
-        td_unit *unit = &units[i];
-        if (!unit->known) {
-            unit->spread = td_standard_deviation(unit->rounds, unit->round_count) / unit->ms;
-            deviations += unit->spread >= 0 ? unit->spread * unit->ms : 0;
-            times += unit->spread >= 0 ? unit->ms : 0;
+        const td_unit *unit = &units[i];
+        double runs = (double)unit->round_count;
+        double uses = fabs(unit->uses[workload]);
+        for (size_t run = 0; runs > 1 && run < unit->round_count; run++) {
+            /* The root makes up for measuring from the mean of these same few runs. */
+            deviations[unit->round_numbers[run]] +=
+                uses * (unit->rounds[run] - unit->ms) * sqrt(runs / (runs - 1));
+            weights[unit->round_numbers[run]] += uses * unit->ms;
         }
     }
+    double squares = 0;
+    double weight = 0;
+    for (int round = 0; round < TD_ROUNDS; round++) {
+        squares += weights[round] > 0 ? deviations[round] * deviations[round] / weights[round] : 0;
+        weight += weights[round];
+    }
+    return weight > 0 ? sqrt(squares / weight) : NAN;
+}
+
+static void settle_spreads(td_unit *units, size_t count) {
+    double drifts[TD_WORKLOADS];
+    double largest = NAN;
+    for (int w = 0; w < TD_WORKLOADS; w++) {
+        drifts[w] = drift_of(units, count, w);
+        largest = fmax(largest, drifts[w]);
+    }
     for (size_t i = 0; i < count; i++) {
-        if (!units[i].known && units[i].round_count < ENOUGH_ROUNDS) {
-            units[i].spread = fmax(units[i].spread, deviations / times);
+        for (int w = TD_WORKLOADS - 1; w >= 0 && !units[i].known; w--) {
+            if (units[i].uses[w] != 0) {
+                units[i].spread = isnan(drifts[w]) ? largest : drifts[w];
+            }
         }
     }
 }
@@ -115,8 +144,8 @@ bool td_sample_units(td_job *job, td_worker *worker, td_unit *units, size_t coun
         td_job_progress(job, round == 0 ? "rehearsing each operation" : "rehearsing again",
                         (double)round / TD_ROUNDS);
         grant_credit(units, count, left_ms / rounds_left);
-        if (!run_round(worker, units, order_round(units, count, left_ms / rounds_left, left_ms),
-                       error)) {
+        if (!run_round(worker, units, round,
+                       order_round(units, count, left_ms / rounds_left, left_ms), error)) {
             return false;
         }
     }

@@ -14,9 +14,10 @@ typedef struct {
     double uses[TD_WORKLOADS]; /* how often each workload runs it */
     bool known;
     double ms;
-    double spread; /* the standard deviation of the rounds' means, over `ms` */
+    double spread; /* how much the machine drifted while it was timed, as a share of `ms` */
     /* While it is sampled: */
     double rounds[TD_ROUNDS];
+    int round_numbers[TD_ROUNDS];
     size_t round_count;
     double credit_ms;
 } td_unit;

@@ -30,24 +30,31 @@ static value_kind values_of(const resident *item) {
     return item->matrix ? VALUES_MATRIX : VALUES_VECTOR;
 }
 
-static tensor_family *family_of(graft *grafted, const resident *item) {
-    tensor_family wanted = {.buffer_type = ggml_backend_buffer_get_type(item->tensor->buffer),
-                            .type = item->tensor->type,
-                            .values = values_of(item)};
+static tensor_family *find_family(graft *grafted, const resident *item) {
     for (size_t i = 0; i < grafted->count; i++) {
         tensor_family *family = &grafted->families[i];
-        if (family->buffer_type == wanted.buffer_type && family->type == wanted.type &&
-            family->values == wanted.values) {
+        if (family->buffer_type == ggml_backend_buffer_get_type(item->tensor->buffer) &&
+            family->type == item->tensor->type && family->values == values_of(item)) {
             return family;
         }
     }
-    if (grafted->count == TD_COUNT(grafted->families)) {
-        return NULL;
+    return NULL;
+}
+
+static tensor_family *find_or_add_family(graft *grafted, const resident *item) {
+    tensor_family *family = find_family(grafted, item);
+    if (family || grafted->count == TD_COUNT(grafted->families)) {
+        return family;
     }
-    wanted.alignment = least_common_multiple(pattern_tile_bytes(wanted.buffer_type, wanted.type),
-                                             ggml_backend_buft_get_alignment(wanted.buffer_type));
-    grafted->families[grafted->count] = wanted;
-    return &grafted->families[grafted->count++];
+    ggml_backend_buffer_type_t buffer_type = ggml_backend_buffer_get_type(item->tensor->buffer);
+    family = &grafted->families[grafted->count++];
+    *family = (tensor_family){
+        .buffer_type = buffer_type,
+        .type = item->tensor->type,
+        .values = values_of(item),
+        .alignment = least_common_multiple(pattern_tile_bytes(buffer_type, item->tensor->type),
+                                           ggml_backend_buft_get_alignment(buffer_type))};
+    return family;
 }
 
 static size_t room_for(const tensor_family *family, const struct ggml_tensor *tensor) {
@@ -64,7 +71,7 @@ static bool gather_families(graft *grafted, const survey *found, tokdyno_error *
         if (item->tensor->data) {
             continue;
         }
-        tensor_family *family = family_of(grafted, item);
+        tensor_family *family = find_or_add_family(grafted, item);
         if (!family) {
             return TD_FAIL(error, TOKDYNO_ERROR_UNSUPPORTED, "the model has too many tensor types");
         }
@@ -105,7 +112,7 @@ static bool choose_kernel(struct ggml_tensor *tensor, ggml_backend_buffer_type_t
 static bool place_tensors(graft *grafted, const survey *found, tokdyno_error *error) {
     for (size_t i = 0; i < found->count; i++) {
         struct ggml_tensor *tensor = found->items[i].tensor;
-        tensor_family *family = tensor->data ? NULL : family_of(grafted, &found->items[i]);
+        tensor_family *family = tensor->data ? NULL : find_family(grafted, &found->items[i]);
         if (!family) {
             continue;
         }

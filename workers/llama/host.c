@@ -20,8 +20,7 @@ uint64_t hash_library_of(uint64_t hash, any_function function) {
     Dl_info library;
     struct stat status;
     if (address && dladdr(address, &library) && stat(library.dli_fname, &status) == 0) {
-        int64_t marks[] = {status.st_size, status.st_mtime};
-        hash = td_hash(hash, marks, sizeof marks);
+        hash = td_hash_number(td_hash_number(hash, status.st_size), status.st_mtime);
     }
     return hash;
 }

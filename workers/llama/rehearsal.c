@@ -47,6 +47,7 @@ typedef struct {
     uint64_t hash;
     double bytes, flops;
     bool failed;
+    int64_t exceeded_table; /* the rows of a table that the step reads past, or 0 */
 } step_listing;
 
 static int64_t add_unit(unit added) {
@@ -68,8 +69,21 @@ static int64_t unit_for_node(const struct ggml_tensor *node, signature signed_as
     return id;
 }
 
+/* A model with learned positions has none past its trained context, and the engine would abort. */
+static bool reads_past_table(const struct ggml_tensor *node) {
+    if (node->op != GGML_OP_GET_ROWS || !is_weight(node->src[0]) ||
+        !comes_from_inputs(node->src[1])) {
+        return false;
+    }
+    const int32_t *rows = node->src[1]->data;
+    return rows[ggml_nelements(node->src[1]) - 1] >= node->src[0]->ne[1];
+}
+
 static void list_node(struct ggml_tensor *node, void *user) {
     step_listing *listing = user;
+    if (reads_past_table(node)) {
+        listing->exceeded_table = node->src[0]->ne[1];
+    }
     signature signed_as = sign_node(node, &listing->memo);
     int64_t id = unit_for_node(node, signed_as);
     if (id == TD_UNKNOWN) {
@@ -91,9 +105,15 @@ static void list_node(struct ggml_tensor *node, void *user) {
 static json_t *plan_step(step planned, tokdyno_error *error) {
     step_listing listing = {.operations = json_array(), .hash = TD_HASH_SEED};
     int64_t id = add_unit((unit){.whole = planned});
-    if (!seek_stage(&rehearsal.on, planned.position, error) ||
-        !walk_step(&rehearsal.on, planned.tokens, planned.output, list_node, &listing, error) ||
-        ((listing.failed || id == TD_UNKNOWN) && !TD_FAIL(error, TD_NO_MEMORY))) {
+    bool ok =
+        seek_stage(&rehearsal.on, planned.position, error) &&
+        walk_step(&rehearsal.on, planned.tokens, planned.output, list_node, &listing, error) &&
+        ((!listing.failed && id != TD_UNKNOWN) || TD_FAIL(error, TD_NO_MEMORY)) &&
+        (listing.exceeded_table == 0 ||
+         TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                 "this model has positions for only %" PRId64 " tokens; lower -c, -d, -p or -n",
+                 listing.exceeded_table));
+    if (!ok) {
         json_decref(listing.operations);
         return NULL;
     }

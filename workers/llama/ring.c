@@ -31,9 +31,9 @@ void unmap_ring(ring *mapped) {
     *mapped = (ring){0};
 }
 
-void touch_pages(char *start, size_t length) {
+void touch_pages(const char *start, size_t length) {
     size_t step = page_size();
     for (size_t at = 0; at < length; at += step) {
-        (void)((volatile char *)start)[at];
+        (void)((const volatile char *)start)[at];
     }
 }

@@ -16,4 +16,4 @@ bool map_ring(ring *mapped, size_t period, size_t length);
 void unmap_ring(ring *mapped);
 
 /* Takes the page faults now that would otherwise land in a timing. Keeps the contents. */
-void touch_pages(char *start, size_t length);
+void touch_pages(const char *start, size_t length);

@@ -38,8 +38,8 @@ static void add_operand(signature *signed_as, const struct ggml_tensor *tensor, 
     for (int i = 0; i < ggml_n_dims(tensor); i++) {
         snprintf(text + strlen(text), size - strlen(text), "%c%" PRId64, i ? 'x' : ':',
                  tensor->ne[i]);
-        *rest = td_hash(*rest, &tensor->ne[i], sizeof tensor->ne[i]);
-        *rest = tensor->ne[i] > 1 ? td_hash(*rest, &tensor->nb[i], sizeof tensor->nb[i]) : *rest;
+        *rest = td_hash_number(*rest, tensor->ne[i]);
+        *rest = tensor->ne[i] > 1 ? td_hash_number(*rest, (int64_t)tensor->nb[i]) : *rest;
     }
     if (is_resident(tensor)) {
         snprintf(text + strlen(text), size - strlen(text), "@%s",
@@ -50,8 +50,7 @@ static void add_operand(signature *signed_as, const struct ggml_tensor *tensor, 
 signature sign_node(const struct ggml_tensor *node, mask_memo *memo) {
     signature signed_as;
     snprintf(signed_as.text, sizeof signed_as.text, "%.40s", ggml_op_desc(node));
-    int64_t cells = open_cells(node, memo);
-    uint64_t rest = td_hash(TD_HASH_SEED, &cells, sizeof cells);
+    uint64_t rest = td_hash_number(TD_HASH_SEED, open_cells(node, memo));
     rest = td_hash(rest, node->op_params, sizeof node->op_params);
     add_operand(&signed_as, node, &rest);
     for (int slot = 0; slot < GGML_MAX_SRC; slot++) {
