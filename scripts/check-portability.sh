@@ -13,7 +13,7 @@ mkdir -p "$out/include"
 for library in jansson hwloc sqlite3; do
     folder=$(pkg-config --variable=includedir $library)
     cp -R "$folder/$library"* "$out/include"
-    for extra in "$folder"/*/$library; do
+    for extra in "$folder"/*/"$library"; do
         [ ! -d "$extra" ] || cp -R "$extra" "$out/include"
     done
 done

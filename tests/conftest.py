@@ -43,16 +43,13 @@ def scripted(tmp_path):
 
     def flags(**script):
         program = tmp_path / "scripted-worker"
-        settings = json.dumps({"worker": str(WORKER), "log": str(tmp_path / "requests"), **script})
+        settings = json.dumps({"worker": str(WORKER), **script})
         program.write_text(
             f"#!/bin/sh\nexec '{sys.executable}' '{ROOT}/tests/workers/scripted.py' '{settings}'\n"
         )
         program.chmod(0o755)
         return ["--engine", program]
 
-    flags.requests = lambda: [
-        json.loads(line) for line in (tmp_path / "requests").read_text().splitlines()
-    ]
     return flags
 
 

@@ -35,6 +35,18 @@ def predict(*arguments):
     return result("predict", *arguments, "--max-time", "0.05")
 
 
+def was_disturbed(holder):
+    return bool(warning_codes(holder) & {"other_load", "cpu_steal", "swapping"})
+
+
+def predict_and_cache(*arguments):
+    """Disturbed timings are not cached, so a busy machine needs more tries."""
+    for _ in range(20):
+        if not was_disturbed(prediction := predict(*arguments)):
+            return prediction
+    raise AssertionError("the machine was never quiet")
+
+
 def size(model, context, *flags):
     """A prediction of memory alone."""
     return result("predict", model, "-c", context, "-p", 0, "-n", 0, *flags)

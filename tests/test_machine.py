@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.captured import captured, made_up, probe
-from tests.support import MIB, document, result, run, warning_codes
+from tests.support import MIB, document, result, run, warning_codes, was_disturbed
 
 GIB = 1024 * MIB
 EIGHT_CORES = made_up([(2, {})] * 8)
@@ -186,7 +186,7 @@ def test_ceilings_of_the_cpu_and_of_another_device(rpc_servers):
 def test_ceilings_are_cached_unless_they_were_disturbed():
     first = result("machine")
     [before], [after] = first["ceilings"][:1], result("machine")["ceilings"][:1]
-    disturbed = bool(warning_codes(first) & {"other_load", "cpu_steal", "swapping"})
+    disturbed = was_disturbed(first)
     assert (before["cached"], after["cached"]) == (False, not disturbed)
     assert disturbed or before["read_gb_s"] == after["read_gb_s"]
 

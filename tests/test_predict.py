@@ -10,6 +10,7 @@ from tests.support import (
     assert_refused,
     document,
     predict,
+    predict_and_cache,
     result,
     run,
     size,
@@ -77,7 +78,7 @@ def test_whole_partial_and_header_only_files_agree(model, tmp_path, scripted):
     partial.write_bytes(model.read_bytes()[:100_000])
     header = tiny_models.write(tmp_path / "h.gguf", tiny_models.llama(), header_only=True)
     assert memory_kinds(partial) == memory_kinds(header) == memory_kinds(model)
-    first, *others = (predict(path, *scripted()) for path in (model, partial, header))
+    first, *others = (predict_and_cache(path, *scripted()) for path in (model, partial, header))
     for other in others:
         assert other["rehearsal"]["timed"] == 0
         assert [other[key] for key in FIGURES] == [first[key] for key in FIGURES]
@@ -137,7 +138,7 @@ def test_a_skipped_phase_is_null(model):
 class TestCache:
     def test_models_share_the_operations_they_have_in_common(self, tmp_path, scripted):
         short, long = (
-            predict(
+            predict_and_cache(
                 tiny_models.write(
                     tmp_path / "m.gguf", tiny_models.llama(layers, 1024, 4096), header_only=True
                 ),
@@ -149,7 +150,7 @@ class TestCache:
         assert long["ttft_ms"]["value"] / short["ttft_ms"]["value"] == pytest.approx(2, rel=0.05)
 
     def test_threads_and_builds_do_not_share(self, model, scripted):
-        predict(model, "-t", 1, *scripted())
+        predict_and_cache(model, "-t", 1, *scripted())
         assert predict(model, "-t", 1, *scripted())["rehearsal"]["timed"] == 0
         assert predict(model, "-t", 2, *scripted())["rehearsal"]["cached"] == 0
         assert predict(model, "-t", 1, *scripted(build="other"))["rehearsal"]["cached"] == 0
@@ -157,11 +158,11 @@ class TestCache:
     def test_no_store_neither_reads_nor_writes(self, model, home, scripted):
         predict(model, "--no-store", *scripted())
         assert not home.exists()
-        predict(model, *scripted())
+        predict_and_cache(model, *scripted())
         assert predict(model, "--no-store", *scripted())["rehearsal"]["cached"] == 0
 
     def test_old_timings_expire(self, model, home, scripted):
-        predict(model, *scripted())
+        predict_and_cache(model, *scripted())
         with sqlite3.connect(home / "timings.db") as database:
             database.execute("UPDATE timings SET saved_ms = saved_ms - 31 * 86400e3")
         assert predict(model, *scripted())["rehearsal"]["cached"] == 0

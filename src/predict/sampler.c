@@ -55,14 +55,19 @@ static void grant_credit(td_unit *units, size_t count, double slice_ms) {
 }
 
 /* A unit too long for its credit waits for a later round. One that costs next to nothing always
- * runs. In the first round, where `ms` is 0, that is all of them. */
+ * runs, and in the first round, where `ms` is 0, that is all of them. So does the shortest, or
+ * there might be no drift to see. */
 static json_t *order_round(const td_unit *units, size_t count, double slice_ms, double left_ms) {
+    double shortest_ms = INFINITY;
+    for (size_t i = 0; i < count; i++) {
+        shortest_ms = units[i].known ? shortest_ms : fmin(shortest_ms, units[i].ms);
+    }
+    double cheap_ms = fmax(shortest_ms, slice_ms / 8 / (double)count);
     json_t *orders = json_array();
     for (size_t i = 0; i < count; i++) {
         const td_unit *unit = &units[i];
-        bool cheap = unit->ms <= slice_ms / 8 / (double)count;
-        if (!unit->known && (cheap || fmin(unit->credit_ms, left_ms) >= unit->ms)) {
-            double ms = fmax(0, fmin(unit->credit_ms, left_ms));
+        double ms = fmax(0, fmin(unit->credit_ms, left_ms));
+        if (!unit->known && unit->ms <= fmax(cheap_ms, ms)) {
             left_ms -= fmax(1, round(ms / fmax(unit->ms, 1e-6))) * unit->ms;
             json_array_append_new(orders, json_pack("{sI sI sf}", "unit", (json_int_t)unit->id,
                                                     "index", (json_int_t)i, "ms", ms));

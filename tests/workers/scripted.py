@@ -63,6 +63,4 @@ def answer(line):
 
 
 for request_line in sys.stdin:
-    with open(script["log"], "a") as log:
-        log.write(request_line)
     print(json.dumps(answer(request_line)), flush=True)
