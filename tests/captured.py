@@ -1,4 +1,4 @@
-"""Machines as the files that the probes read: captured ones, and made-up ones for other hardware."""
+"""Machines as the files that the probes read: captured, or made up for other hardware."""
 
 import json
 import subprocess
@@ -19,13 +19,13 @@ def mask(cpus):
     return f"{sum(1 << cpu for cpu in cpus):08x}\n"
 
 
-def made_up(cores, cpuinfo="model name\t: Test CPU\nflags\t\t: fpu avx avx2 avx_vnni\n", gib=64):
+def made_up(cores, cpuinfo="model name\t: Test CPU\nflags\t\t: fpu avx avx2\n"):
     """`cores` lists (threads, files for each of its CPUs), laid out as the kernel documents."""
     count = sum(threads for threads, _ in cores)
     files = {
         f"{CPUS}/online": f"0-{count - 1}\n",
         "proc/cpuinfo": "".join(f"processor\t: {cpu}\n{cpuinfo}\n" for cpu in range(count)),
-        "proc/meminfo": f"MemTotal: {gib * 2**20} kB\nMemFree: 1024 kB\nMemAvailable: {(gib - 4) * 2**20} kB\n",
+        "proc/meminfo": f"MemTotal: {64 << 20} kB\nMemFree: 9 kB\nMemAvailable: {60 << 20} kB\n",
     }
     first = 0
     for core, (threads, own_files) in enumerate(cores):

@@ -70,7 +70,7 @@ def wait_for_port(port):
 
 @pytest.fixture(scope="session")
 def rpc_servers():
-    """Two devices to offload to. The server trusts every client, so it listens on loopback alone."""
+    """Two devices to offload to. The server trusts every client, hence loopback."""
     with ExitStack() as stack:
         endpoints = []
         for _ in range(2):

@@ -1,4 +1,4 @@
-"""Fetches SmolLM2-135M-Instruct and converts it to GGUF, once. `python -m tests.smollm` prints it."""
+"""Fetches SmolLM2-135M-Instruct and converts it to GGUF, once. Run, it prints the path."""
 
 import json
 import os
@@ -31,7 +31,7 @@ def read_safetensors(path):
 
 
 def pair_up_rotary_rows(matrix, head):
-    """Hugging Face rotates row i of a head with row i + head/2, and llama.cpp with its neighbour."""
+    """Hugging Face rotates row i of a head with row i + head/2, llama.cpp with the next."""
     order = np.arange(len(matrix)).reshape(-1, 2, head // 2).transpose(0, 2, 1).ravel()
     return matrix[order]
 

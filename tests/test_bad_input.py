@@ -6,7 +6,7 @@ import pytest
 
 from tests import tiny_models
 from tests.conftest import free_port
-from tests.support import assert_refused, run, tool
+from tests.support import assert_refused, document, run, tool
 
 
 def gguf_start(version=3, tensors=1, keys=1):
@@ -100,6 +100,15 @@ def test_shards_that_are_missing_renamed_or_short(tmp_path, model):
     assert_refused(run("predict", renamed), "is shard 2 of 2")
 
 
+def test_a_damaged_model_among_others_loses_no_result(tmp_path, model):
+    (tmp_path / "m.gguf").write_bytes(model.read_bytes()[:900])
+    rows = document("predict", model, tmp_path / "m.gguf", "-p", 0, "-n", 0, "-c", 1, status=2)[
+        "results"
+    ]
+    assert rows[0]["fit"] == "fits"
+    assert "cut short" in rows[1]["error"]["message"]
+
+
 def test_truncated_files(tmp_path, model):
     (tmp_path / "m.gguf").write_bytes(model.read_bytes()[:-1])
     assert_refused(run("bench", tmp_path / "m.gguf"), "finish the download", "tokdyno predict")
@@ -147,6 +156,8 @@ def test_damage_anywhere_in_a_header_gives_an_answer_or_one_line(tmp_path):
         ("predict MODEL -p 1-200 -n 1-200", "combinations"),
         ("predict MODEL -t 0", "from 1 to"),
         ("predict MODEL -p 0 -n 0", "add up to 0"),
+        ("bench MODEL -p 0 -n 0 -d 16", "nothing to measure"),
+        ("predict hf:a/b", "first 20 MB"),
         ("predict MODEL -c 100 -p 200", "cannot hold"),
         ("predict MODEL -c 100 -d 100", "cannot hold"),
         ("predict MODEL -ctk q9", "q8_0"),
@@ -161,7 +172,7 @@ def test_damage_anywhere_in_a_header_gives_an_answer_or_one_line(tmp_path):
         ("predict MODEL -ot [a=CPU", "regular expression"),
         ("predict MODEL -ot *=CPU", "regular expression"),
         ("predict MODEL --rpc nowhere", "HOST:PORT"),
-        ("predict MODEL --engine other", "make engine NAME=other"),
+        ("predict MODEL --engine other", "make engine"),
         ("predict MODEL --quant Q8_0", "built-in"),
         ("predict llama-3.2-1b --quant Q9", "Q4_K_M"),
     ],

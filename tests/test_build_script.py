@@ -32,7 +32,8 @@ def upstream(tmp_path):
     for name, text in files.items():
         (tmp_path / "upstream" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "upstream" / name).write_text(text)
-    commands = "git init -q && git add . && git -c user.name=t -c user.email=t@example.org commit -qm t && git tag v0.4.0"
+    commit = "git -c user.name=test -c user.email=test@example.org commit -qm test"
+    commands = f"git init -q && git add . && {commit} && git tag v0.4.0"
     subprocess.run(commands, shell=True, cwd=tmp_path / "upstream", check=True)
     return tmp_path / "upstream"
 

@@ -73,7 +73,8 @@ class TestProbes:
         )
 
     def test_affinity(self, tmp_path):
-        times = "cpu  9 9 9 9 9 9 9 9\ncpu0 1 0 1 50 50 0 0 3\ncpu2 500 0 0 0 0 0 0 500\ncpu4 10 0 0 0 0 0 0 0\n"
+        times = "cpu  9 9 9 9 9 9 9 9\ncpu0 1 0 1 50 50 0 0 3\n"
+        times += "cpu2 500 0 0 0 0 0 0 500\ncpu4 10 0 0 0 0 0 0 0\n"
         machine = probe(
             tmp_path,
             EIGHT_CORES
@@ -92,7 +93,7 @@ class TestProbes:
     def test_cgroup_v2_takes_the_tightest_ancestor(self, tmp_path):
         files = {"proc/self/cgroup": "0::/pods/one\n", "proc/self/mountinfo": V2_MOUNT}
         files |= in_group("pods/one", memory_max="max", memory_current=GIB, cpu_max="250000 100000")
-        cache = f"anon {2 * GIB}\nfile {5 * GIB}\ninactive_file {3 * GIB}\nactive_file {GIB}\nshmem {GIB}"
+        cache = f"file {5 * GIB}\ninactive_file {3 * GIB}\nactive_file {GIB}\nshmem {GIB}"
         files |= in_group(
             "pods",
             memory_max=8 * GIB,

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from tests import tiny_models
-from tests.support import MIB, predict, result, size, tool, warning_codes
+from tests.support import MIB, predict, result, run, size, tool, warning_codes
 
 CONTEXT = 1024
 KINDS = {
@@ -51,6 +51,7 @@ def assert_matches_engine(model, *flags):
         for kind in KINDS.values():
             predicted[device["name"][:3], kind] += device[kind]
     real = allocations(model, *flags)
+
     for key in predicted.keys() | real.keys():
         assert predicted[key] == pytest.approx(real[key], rel=0.002, abs=0.011 * MIB), key
     return prediction
@@ -104,7 +105,10 @@ def test_tensor_split_shares_out_the_layers(tmp_path, rpc_servers):
 
 
 def test_a_full_gpu_does_not_fit_though_the_host_has_room(model, rpc_servers, scripted):
-    prediction = size(model, 131072, "--rpc", rpc_servers[0], *scripted(free_bytes=64 * MIB))
+    flags = ["--rpc", rpc_servers[0], *scripted(free_bytes=64 * MIB)]
+    text = run("predict", model, "-c", 131072, *flags).stdout
+    assert re.search(r"Does not fit: on RPC0 it needs \d+ MiB of the 64.0 MiB usable", text)
+    prediction = size(model, 131072, *flags)
     assert prediction["fit"] == "no"
     assert "RPC0" in prediction["warnings"][0]["message"]
 
@@ -133,6 +137,12 @@ def test_a_model_that_does_not_fit_has_memory_and_no_speed(tmp_path):
     assumed = predict(model, "--assume-fit", "-p", 0, "-n", 1)
     assert (assumed["fit"], assumed["basis"]) == ("no", "rehearsal")
     assert assumed["decode_tok_s"]["value"] > 0
+
+
+@pytest.mark.parametrize("shape", [tiny_models.llama, tiny_models.shared_kv])
+def test_a_tied_embedding_that_is_mapped_counts_once(model_of, shape):
+    prediction = size(model_of(shape, "F16"), 256)
+    assert prediction["memory"]["weights_bytes"] == prediction["model"]["tensor_bytes"]
 
 
 def test_a_table_that_stays_on_disk_need_not_be_resident(tmp_path):

@@ -76,6 +76,7 @@ def test_an_encoder_has_prefill_alone(model_of):
 def test_whole_partial_and_header_only_files_agree(model, tmp_path, scripted):
     partial = tmp_path / "m.gguf.part"
     partial.write_bytes(model.read_bytes()[:100_000])
+    assert memory_kinds(tmp_path) == memory_kinds(model)
     header = tiny_models.write(tmp_path / "h.gguf", tiny_models.llama(), header_only=True)
     assert memory_kinds(partial) == memory_kinds(header) == memory_kinds(model)
     first, *others = (predict_and_cache(path, *scripted()) for path in (model, partial, header))
@@ -129,6 +130,12 @@ def test_great_depths_are_extended_and_say_so(model):
     assert "extrapolated" in warning_codes(prediction)
 
 
+def test_attention_without_flash_is_rehearsed_less_deep(model, scripted):
+    flags = [model, "-d", 5000, "-n", 0, *scripted(unit_ms=[1])]
+    assert "extrapolated" in warning_codes(predict(*flags, "-fa", "off"))
+    assert "extrapolated" not in warning_codes(predict(*flags))
+
+
 def test_a_skipped_phase_is_null(model):
     prediction = predict(model, "-p", 0)
     assert (prediction["prefill_tok_s"], prediction["ttft_ms"]) == (None, None)
@@ -160,6 +167,11 @@ class TestCache:
         assert not home.exists()
         predict_and_cache(model, *scripted())
         assert predict(model, "--no-store", *scripted())["rehearsal"]["cached"] == 0
+
+    def test_a_hasty_rehearsal_does_not_stand_for_a_longer_one(self, model, scripted):
+        predict_and_cache(model, *scripted())
+        assert result("predict", model, "--max-time", 0.01, *scripted())["rehearsal"]["timed"] == 0
+        assert result("predict", model, "--max-time", 0.1, *scripted())["rehearsal"]["cached"] == 0
 
     def test_old_timings_expire(self, model, home, scripted):
         predict_and_cache(model, *scripted())
@@ -212,6 +224,13 @@ class TestFallback:
         assert (prediction["fit"], prediction["memory"]["kv_bytes"]) == (None, None)
         assert "Fit unknown" in run("predict", model, "-p", 16, *engine).stdout
         assert result("bench", model, "-p", 8, "-n", 2, *engine)["decode_tok_s"]["value"] > 0
+
+    def test_prefill_is_unknown_where_a_local_gpu_borrows_host_weights(
+        self, model, rpc_servers, scripted
+    ):
+        prediction = predict(model, "-ngl", 1, "--rpc", rpc_servers[0], *scripted(backend="CUDA"))
+        assert (prediction["prefill_tok_s"], prediction["ttft_ms"]) == (None, None)
+        assert prediction["decode_tok_s"]["value"] > 0
 
     def test_offloaded_layers(self, model, rpc_servers):
         self.assert_projected(predict(model, "-p", 16, "--rpc", rpc_servers[0]), "CPU only")

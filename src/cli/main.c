@@ -1,6 +1,7 @@
 #include "cli/help.h"
 #include "cli/progress.h"
 #include "core/request.h"
+#include "core/result.h"
 #include "core/text.h"
 
 #include <errno.h>
@@ -25,6 +26,15 @@ static bool print(const tokdyno_result *result, const char *format, FILE *out,
     return ok;
 }
 
+static int exit_status(const tokdyno_result *result) {
+    TD_EACH (row, td_json_at(result->document, "results")) {
+        if (td_json_flag(row, "error.bad_input")) {
+            return EXIT_WRONG_INPUT;
+        }
+    }
+    return tokdyno_result_failures(result) > 0 ? EXIT_RUN_FAILED : EXIT_DONE;
+}
+
 static int run(tokdyno_request *request) {
     const char *format =
         td_json_flag(request->values, "json") ? "json" : td_json_text(request->values, "output");
@@ -39,7 +49,7 @@ static int run(tokdyno_request *request) {
     bool has_warnings = request->command->id == TD_MACHINE && strcmp(format, "text") == 0;
     bool printed = print(result, format, stdout, &error) &&
                    (has_warnings || print(result, "warnings", stderr, &error));
-    int status = tokdyno_result_failures(result) > 0 ? EXIT_RUN_FAILED : EXIT_DONE;
+    int status = exit_status(result);
     tokdyno_result_free(result);
     return printed ? status : fail(&error);
 }

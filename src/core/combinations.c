@@ -9,10 +9,19 @@ static bool settle_context(const tokdyno_request *request, json_t *settings, tok
     int64_t depth = td_json_int(settings, "n_depth");
     int64_t context = td_json_int(settings, "n_ctx");
     int64_t sum = depth + td_json_int(settings, "n_prompt") + td_json_int(settings, "n_gen");
+    if (sum == depth && request->command->id == TD_BENCH) {
+        return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                       "-p 0 and -n 0 leave nothing to measure; raise one of them");
+    }
+    if (sum == 0 && context == TD_UNKNOWN) {
+        return TD_FAIL(
+            error, TOKDYNO_ERROR_USAGE,
+            "-p, -n and -d add up to 0; to predict memory alone, add a context, like -c 4096");
+    }
     if (context == TD_UNKNOWN) {
-        if (sum == 0 || sum > TD_MOST_TOKENS) {
+        if (sum > TD_MOST_TOKENS) {
             return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
-                           "-p, -n and -d add up to %" PRId64 "; make their sum 1 to %d", sum,
+                           "-p, -n and -d add up to %" PRId64 "; make their sum %d or less", sum,
                            TD_MOST_TOKENS);
         }
         return json_object_set_new(settings, "n_ctx", json_integer(sum)) == 0;

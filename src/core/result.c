@@ -73,7 +73,7 @@ void td_warn(json_t *warnings, const char *code, const char *remedy, const char 
 json_t *td_row_error(const tokdyno_error *error, const char *stage) {
     /* In a sweep, a model or a setting that the engine refuses is one more unsupported row. */
     bool refused = error->code == TOKDYNO_ERROR_USAGE || error->code == TOKDYNO_ERROR_INPUT;
-    return json_pack("{ss ss ss}", "type",
-                     td_error_type(refused ? TOKDYNO_ERROR_UNSUPPORTED : error->code), "stage",
-                     stage, "message", error->message);
+    return json_pack(
+        "{ss ss ss sb}", "type", td_error_type(refused ? TOKDYNO_ERROR_UNSUPPORTED : error->code),
+        "stage", stage, "message", error->message, "bad_input", error->code == TOKDYNO_ERROR_INPUT);
 }

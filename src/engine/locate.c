@@ -45,9 +45,9 @@ static void explain_missing(const char *engine, const char *folder, tokdyno_erro
     }
     if (names.length > 0) {
         td_error_set(error, TOKDYNO_ERROR_USAGE,
-                     "there is no engine '%s'; use one of %s, or build it with "
-                     "'make engine NAME=%s LLAMA_PREFIX=DIR'",
-                     engine, names.data, engine);
+                     "there is no engine '%s'; use one of %s,  or add a llama.cpp of your own with "
+                     "'make engine'",
+                     engine, names.data);
     } else {
         td_error_set(error, TOKDYNO_ERROR_RUNTIME,
                      "there are no workers in %s; run make, or set TOKDYNO_WORKERS to their folder",

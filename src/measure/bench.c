@@ -29,6 +29,11 @@ static json_t *run(const benchmark *bench, const phase *of, int64_t tokens, tokd
                        json_pack("{ss ss sI sI}", "op", "run", "phase", of->name, "tokens",
                                  (json_int_t)tokens, "depth", (json_int_t)bench->depth),
                        TD_NO_LIMIT, error);
+    if (!reply && error->code == TOKDYNO_ERROR_RUNTIME && !strchr(error->message, ';')) {
+        td_error_set(error, error->code,
+                     "%s; try a smaller -d or -p, other settings or another engine",
+                     error->message);
+    }
     if (reply && !(td_json_number(reply, "duration_ms") > 0)) {
         json_decref(reply);
         return TD_FAIL_NULL(

@@ -79,8 +79,18 @@ static json_t *source_from_file(const char *given, tokdyno_error *error) {
                      "files", files);
 }
 
+static bool has_model_suffix(const char *name) {
+    bool found = false;
+    for (size_t i = 0; i < TD_COUNT(PARTIAL_SUFFIXES); i++) {
+        char suffix[32];
+        snprintf(suffix, sizeof suffix, ".gguf%s", PARTIAL_SUFFIXES[i]);
+        found |= td_ends_with(name, suffix);
+    }
+    return found;
+}
+
 static int is_first_of_model(const struct dirent *entry) {
-    return td_ends_with(entry->d_name, ".gguf") && entry->d_name[0] != '.' &&
+    return has_model_suffix(entry->d_name) && entry->d_name[0] != '.' &&
            !strstr(entry->d_name, "mmproj") && parse_shard_name(entry->d_name).number == 1;
 }
 
@@ -114,6 +124,12 @@ json_t *td_model_source(const char *model, const char *quant, tokdyno_error *err
     bool exists = stat(model, &status) == 0;
     if (!exists && td_builtin_exists(model)) {
         return td_builtin_source(model, quant, error);
+    }
+    if (!exists && strchr(model, ':')) {
+        return TD_FAIL_NULL(error, TOKDYNO_ERROR_INPUT,
+                            "'%s' is not a local file, and tokdyno fetches none; download the GGUF "
+                            "file, or for predict its first 20 MB",
+                            model);
     }
     if (!exists && !strchr(model, '/') && !strstr(model, ".gguf")) {
         return TD_FAIL_NULL(error, TOKDYNO_ERROR_INPUT,

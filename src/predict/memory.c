@@ -106,8 +106,8 @@ static double share_at(const sizer *with, int64_t grains) {
     return share;
 }
 
-/* Memory grows along a few straight lines, so interpolating lands in two or three tries. Every
- * third try halves the range instead, which bounds the worst case. */
+/* Memory grows along a few straight lines, so interpolating lands in two or three tries. Every *
+ * fourth try halves the range instead, which bounds the worst case. */
 static int64_t largest_context(const sizer *with, int64_t limit) {
     int64_t low = 1;
     int64_t high = td_ceil_div(limit, CONTEXT_GRAIN);
@@ -158,18 +158,24 @@ static json_t *sum_devices(const sizer *with, const json_t *sized, const json_t 
     return memory;
 }
 
-static void warn_of_no_fit(td_row *row, const char *fullest, int64_t largest) {
-    char remedy[200];
-    const char *other =
-        strcmp(fullest, "CPU") == 0 ? "a smaller quant" : "a lower -ngl, -ncmoe or a smaller quant";
-    if (largest > 0) {
-        snprintf(remedy, sizeof remedy, "Take -c %" PRId64 " or less, -ctk q8_0 -ctv q8_0, or %s.",
-                 largest, other);
-    } else {
-        snprintf(remedy, sizeof remedy, "Take %s. --assume-fit shows the speed with enough memory.",
-                 other);
+static void warn_of_no_fit(td_row *row, const json_t *memory, const char *fullest) {
+    const char *other = "Take a smaller quant; --assume-fit shows the speed with enough memory.";
+    if (strcmp(fullest, "CPU") != 0) {
+        other = "Lower -ngl, raise -ncmoe for a mixture of experts, or take a smaller quant.";
+    } else if (td_json_at(memory, "devices.1")) {
+        other = "Raise -ngl if the GPU has room, or take a smaller quant.";
     }
-    td_warn(row->warnings, "does_not_fit", remedy, "It needs more memory than %s has free.",
+    char remedy[200];
+    int64_t largest = td_json_int(memory, "max_context");
+    if (largest > 0) {
+        snprintf(remedy, sizeof remedy,
+                 "It fits with -c %" PRId64 ", and -ctk q8_0 -ctv q8_0 halves the cache.", largest);
+    } else {
+        snprintf(remedy, sizeof remedy, "%s", other);
+    }
+    td_warn(row->warnings, "does_not_fit", remedy,
+            "%s with -c %" PRId64 " needs more memory than %s has free.",
+            td_json_text(row->source, "name"), td_json_int(row->settings, "n_ctx"),
             strcmp(fullest, "CPU") == 0 ? "this machine" : fullest);
 }
 
@@ -188,7 +194,7 @@ static void judge_fit(const sizer *with, td_row *row, const json_t *sized, const
     const char *verdict = split ? "partial" : "fits";
     json_object_set_new(row->result, "fit", json_string(fits ? verdict : "no"));
     if (!fits) {
-        warn_of_no_fit(row, fullest, largest);
+        warn_of_no_fit(row, memory, fullest);
     }
     json_object_set_new(row->result, "memory", memory);
 }

@@ -4,6 +4,7 @@
 #include "machine/machine.h"
 
 #include <math.h>
+#include <string.h>
 
 static const char *commonest_type(const td_row *row) {
     const char *commonest = "f16";
@@ -49,11 +50,27 @@ static bool add_device_time(td_job *job, const td_row *row, td_worker *worker, c
     return many != NULL;
 }
 
+/* A local GPU computes large batches with weights that it fetches from the host, at a pace that
+ * neither device's products show. */
+static bool prefill_borrows_gpu(const td_job *job, const json_t *placement) {
+    bool has_local_gpu = false;
+    TD_EACH (device, placement) {
+        const json_t *known =
+            td_json_find(td_json_at(job->machine, "devices"), "name", td_json_text(device, "name"));
+        has_local_gpu |= td_json_int(device, "compute_bytes") > 0 &&
+                         strcmp(td_json_text(known, "type"), "gpu") == 0 &&
+                         strcmp(td_json_text(known, "backend"), "RPC") != 0;
+    }
+    return has_local_gpu && td_json_int(td_json_find(placement, "name", "CPU"), "active_bytes") > 0;
+}
+
 bool td_project(td_job *job, const td_row *row, const json_t *placement,
                 td_workload workloads[TD_WORKLOADS], tokdyno_error *error) {
     td_job_progress(job, "timing matrix products", -1);
     for (int w = 0; w < TD_WORKLOADS; w++) {
-        workloads[w].ms = (td_estimate){workloads[w].tokens > 0 ? 0 : NAN, NAN, NAN};
+        bool known = workloads[w].tokens > 0 &&
+                     !(workloads[w].prefill && prefill_borrows_gpu(job, placement));
+        workloads[w].ms = (td_estimate){known ? 0 : NAN, NAN, NAN};
     }
     td_worker *worker = td_job_start_worker(job, error);
     bool ok = worker != NULL;

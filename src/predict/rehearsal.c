@@ -33,6 +33,7 @@ typedef struct {
     planned_step steps[TD_WORKLOADS * TD_MOST_STEPS];
     size_t step_count;
     bool extrapolated[TD_WORKLOADS];
+    int64_t deepest_prefill;
     json_t *listing; /* the worker's reply, which owns the signatures */
     td_unit *units;
     size_t unit_count;
@@ -44,12 +45,24 @@ static int by_position(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
+/* Without flash attention, every head keeps a score for each pair of a new and an earlier token. */
+static int64_t deepest_prefill(const td_row *row, const json_t *context) {
+    enum { MOST_PAIRS = 512 * 4096, SHALLOWEST = 1024 };
+    if (strcmp(td_json_text(row->settings, "flash_attn"), "off") != 0) {
+        return TD_DEEPEST_PREFILL;
+    }
+    int64_t tokens =
+        td_min(td_json_int(context, "n_ubatch"), td_json_int(row->settings, "n_prompt"));
+    return td_max(SHALLOWEST, td_min(TD_DEEPEST_PREFILL, MOST_PAIRS / td_max(1, tokens)));
+}
+
 static void schedule_steps(plan *made, const json_t *context, const td_workload *workloads) {
     for (int w = 0; w < TD_WORKLOADS; w++) {
         td_schedule schedule =
             workloads[w].prefill ? td_schedule_prefill(workloads[w].depth, workloads[w].tokens,
                                                        td_max(1, td_json_int(context, "n_batch")),
-                                                       td_max(1, td_json_int(context, "n_ubatch")))
+                                                       td_max(1, td_json_int(context, "n_ubatch")),
+                                                       made->deepest_prefill)
                                  : td_schedule_decode(workloads[w].depth, workloads[w].tokens);
         for (size_t i = 0; i < schedule.count; i++) {
             td_step step = schedule.steps[i];
@@ -123,13 +136,14 @@ static bool gather_units(plan *made, tokdyno_error *error) {
     return true;
 }
 
-/* Returns how many units are still to be timed. */
-static size_t recall_units(plan *made, td_cache *cache, const char *scope) {
+/* Returns how many units are still to be timed. A hastier rehearsal does not stand for this one. */
+static size_t recall_units(plan *made, td_cache *cache, const char *scope, double budget_ms) {
     size_t missing = 0;
     for (size_t i = 0; i < made->unit_count; i++) {
         td_unit *unit = &made->units[i];
         json_t *saved = td_cache_get(cache, scope, unit->signature);
-        unit->known = td_json_number(saved, "ms") >= 0;
+        unit->known =
+            td_json_number(saved, "ms") >= 0 && td_json_number(saved, "budget_ms") >= budget_ms;
         unit->ms = unit->known ? td_json_number(saved, "ms") : 0;
         unit->spread = td_json_number(saved, "spread");
         missing += !unit->known;
@@ -138,14 +152,14 @@ static size_t recall_units(plan *made, td_cache *cache, const char *scope) {
     return missing;
 }
 
-static void save_units(const plan *made, td_cache *cache, const char *scope) {
+static void save_units(const plan *made, td_cache *cache, const char *scope, double budget_ms) {
     json_t *entries = json_object();
     for (size_t i = 0; i < made->unit_count; i++) {
         const td_unit *unit = &made->units[i];
         if (!unit->known) {
-            json_object_set_new(
-                entries, unit->signature,
-                json_pack("{sf so}", "ms", unit->ms, "spread", td_json_new_number(unit->spread)));
+            json_object_set_new(entries, unit->signature,
+                                json_pack("{sf sf so}", "budget_ms", budget_ms, "ms", unit->ms,
+                                          "spread", td_json_new_number(unit->spread)));
         }
     }
     td_cache_put(cache, scope, entries);
@@ -156,7 +170,8 @@ static bool time_units(plan *made, td_job *job, td_row *row, td_worker *worker,
                        tokdyno_error *error) {
     int64_t threads = td_json_int(row->settings, "n_threads");
     td_scope scope = td_job_scope(job, threads);
-    size_t missing = recall_units(made, job->cache, scope.text);
+    double budget_ms = 1e3 * td_json_number(job->request->values, "max_time");
+    size_t missing = recall_units(made, job->cache, scope.text, budget_ms);
     json_object_set_new(row->result, "rehearsal",
                         json_pack("{sI sI}", "timed", (json_int_t)missing, "cached",
                                   (json_int_t)(made->unit_count - missing)));
@@ -164,12 +179,12 @@ static bool time_units(plan *made, td_job *job, td_row *row, td_worker *worker,
         return true;
     }
     td_watch watch = td_watch_start(worker);
-    double budget_ms = 1e3 * td_json_number(job->request->values, "max_time");
+
     if (!td_sample_units(job, worker, made->units, made->unit_count, budget_ms, error)) {
         return false;
     }
     if (!td_watch_end(job, watch, worker, threads, row->warnings)) {
-        save_units(made, job->cache, scope.text);
+        save_units(made, job->cache, scope.text, budget_ms);
     }
     return true;
 }
@@ -201,7 +216,7 @@ static void estimate_workloads(const plan *made, td_row *row, td_workload *workl
             td_warn(row->warnings, "extrapolated", "Use bench with -d to measure it.",
                     "%s is rehearsed down to %d tokens and extended along a line from there.",
                     workloads[w].prefill ? "Prefill" : "Decode",
-                    workloads[w].prefill ? TD_DEEPEST_PREFILL : TD_DEEPEST_DECODE);
+                    workloads[w].prefill ? (int)made->deepest_prefill : TD_DEEPEST_DECODE);
         }
     }
     if (widest > 0.1) {
@@ -227,7 +242,7 @@ static bool check_engine(td_worker *worker, const td_row *row, tokdyno_error *er
 
 bool td_rehearse(td_job *job, td_row *row, td_worker *worker, const json_t *context,
                  td_workload workloads[TD_WORKLOADS], tokdyno_error *error) {
-    plan made = {0};
+    plan made = {.deepest_prefill = deepest_prefill(row, context)};
     schedule_steps(&made, context, workloads);
     td_job_progress(job, "listing the operations", -1);
     if (check_engine(worker, row, error)) {

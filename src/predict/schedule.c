@@ -84,8 +84,8 @@ static void add_stratum(td_schedule *schedule, const step_kind *kind, int stratu
     add_step(schedule, (td_step){deepest, kind->tokens, kind->output, weight * reach, true});
 }
 
-static td_schedule make_schedule(int64_t depth, int64_t tokens, int64_t batch, int64_t micro_batch,
-                                 int64_t deepest) {
+td_schedule td_schedule_prefill(int64_t depth, int64_t tokens, int64_t batch, int64_t micro_batch,
+                                int64_t deepest) {
     step_kinds all = {0};
     walk(&all, depth, tokens, batch, micro_batch, true);
     walk(&all, depth, tokens, batch, micro_batch, false);
@@ -99,10 +99,6 @@ static td_schedule make_schedule(int64_t depth, int64_t tokens, int64_t batch, i
     return schedule;
 }
 
-td_schedule td_schedule_prefill(int64_t depth, int64_t tokens, int64_t batch, int64_t micro_batch) {
-    return make_schedule(depth, tokens, batch, micro_batch, TD_DEEPEST_PREFILL);
-}
-
 td_schedule td_schedule_decode(int64_t depth, int64_t tokens) {
-    return make_schedule(depth, tokens, 1, 1, TD_DEEPEST_DECODE);
+    return td_schedule_prefill(depth, tokens, 1, 1, TD_DEEPEST_DECODE);
 }

@@ -20,8 +20,9 @@ typedef struct {
     size_t count;
 } td_schedule;
 
-/* Attention deeper than this would take too long, and without flash attention too much memory. */
+/* Attention deeper than this would take too long to rehearse. */
 enum { TD_DEEPEST_PREFILL = 8192, TD_DEEPEST_DECODE = 65536 };
 
-td_schedule td_schedule_prefill(int64_t depth, int64_t tokens, int64_t batch, int64_t micro_batch);
+td_schedule td_schedule_prefill(int64_t depth, int64_t tokens, int64_t batch, int64_t micro_batch,
+                                int64_t deepest);
 td_schedule td_schedule_decode(int64_t depth, int64_t tokens);

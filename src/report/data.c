@@ -47,7 +47,7 @@ static void flatten(json_t *cells, const char *prefix, json_t *value) {
             snprintf(name, sizeof name, "%.200s.%zu", prefix, item_index);
             flatten(cells, name, item);
         }
-    } else if (!json_is_null(value) && !(json_is_array(value) && json_array_size(value) == 0)) {
+    } else {
         json_object_set(cells, prefix, value);
     }
 }
@@ -70,7 +70,7 @@ static void add_cell(td_text *out, const json_t *value) {
         char *text = td_text_finish(&list);
         add_quoted(out, text ? text : "");
         free(text);
-    } else if (value) {
+    } else if (value && !json_is_null(value)) {
         add_json(out, value, 0);
     }
 }
@@ -85,7 +85,18 @@ void td_report_csv(td_text *out, json_t *document) {
         for (size_t i = 0; i < TD_COUNT(SHARED); i++) {
             json_object_set(cells, SHARED[i], td_json_at(document, SHARED[i]));
         }
-        flatten(cells, "", result);
+        json_t *rest = json_copy(result);
+        /* These vary in number or shape from run to run, and must not shift the other columns. */
+        json_object_del(rest, "warnings");
+        json_object_del(rest, "error");
+        flatten(cells, "", rest);
+        json_decref(rest);
+        json_object_set(cells, "warnings", td_json_at(result, "warnings"));
+        static const char *const FAILURE[] = {"error.type", "error.stage", "error.message"};
+        for (size_t i = 0; i < TD_COUNT(FAILURE); i++) {
+            json_object_set_new(cells, FAILURE[i],
+                                td_json_new_text(td_json_text(result, FAILURE[i])));
+        }
         json_object_update_missing(columns, cells);
         json_array_append_new(rows, cells);
     }

@@ -48,7 +48,7 @@ static void show_memory(td_text *out, const json_t *memory) {
 
 json_t *td_ceilings_table(const json_t *document) {
     json_t *table = json_pack("[[sssssss]]", "Ceilings", "threads", "read GB/s", "FP32 GFLOP/s",
-                              "int8 GOP/s", "method", "");
+                              "int8 GOP/s", "method", "from");
     TD_EACH (result, td_json_at(document, "results")) {
         TD_EACH (ceilings, td_json_at(result, "ceilings")) {
             json_t *row = td_table_add_row(table);
@@ -62,7 +62,7 @@ json_t *td_ceilings_table(const json_t *document) {
                 td_table_add_cell(row, "%s", rate > 0 ? td_label_number(rate).text : "-");
             }
             td_table_add_cell(row, "%s", td_json_text(ceilings, "method"));
-            td_table_add_cell(row, "%s", td_json_flag(ceilings, "cached") ? "cached" : "");
+            td_table_add_cell(row, "%s", td_json_flag(ceilings, "cached") ? "cache" : "now");
         }
     }
     return table;

@@ -18,6 +18,16 @@ static void show_heading(td_text *out, const json_t *document, const json_t *res
     td_text_add(out, "\n\n");
 }
 
+/* Where there are several devices, room on one does not help another. */
+static const json_t *overflowing_device(const json_t *memory) {
+    TD_EACH (device, td_json_at(memory, "devices.1") ? td_json_at(memory, "devices") : NULL) {
+        if (td_json_number(device, "total_bytes") > td_json_number(device, "usable_bytes")) {
+            return device;
+        }
+    }
+    return NULL;
+}
+
 static void show_fit(td_text *out, const json_t *result) {
     const json_t *memory = td_json_at(result, "memory");
     const char *fit = td_json_text(result, "fit");
@@ -29,9 +39,14 @@ static void show_fit(td_text *out, const json_t *result) {
         return;
     }
     const char *verdict = strcmp(fit, "partial") == 0 ? "Fits, partly on the GPU" : "Fits";
-    td_text_add(
-        out, "%s: needs %s of the %s usable.", strcmp(fit, "no") == 0 ? "Does not fit" : verdict,
-        td_show_bytes(memory, "total_bytes").text, td_show_bytes(memory, "usable_bytes").text);
+    td_text_add(out, "%s: ", strcmp(fit, "no") == 0 ? "Does not fit" : verdict);
+    const json_t *judged = overflowing_device(memory);
+    if (judged) {
+        td_text_add(out, "on %s it ", td_json_text(judged, "name"));
+    }
+    judged = judged ? judged : memory;
+    td_text_add(out, "needs %s of the %s usable.", td_show_bytes(judged, "total_bytes").text,
+                td_show_bytes(judged, "usable_bytes").text);
     long long largest = td_json_int(memory, "max_context");
     if (largest > 0) {
         td_text_add(out,
@@ -97,7 +112,7 @@ static void show_prediction(td_text *out, const json_t *result) {
                                   rehearsed ? "90% interval" : "");
         add_speeds(table, result);
         const json_t *full = td_json_at(result, "full_context");
-        if (full) {
+        if (td_json_int(full, "n_depth") > 0) {
             td_table_add_cell(td_table_add_row(table), "After %lld tokens",
                               (long long)td_json_int(full, "n_depth"));
             add_speeds(table, full);

@@ -66,7 +66,7 @@ json_t *td_results_table(const json_t *document) {
     json_t *headings =
         json_pack("[ssss s* ss]", predicted ? "fit" : "load", predicted ? "memory" : "peak memory",
                   "prefill tok/s", "decode tok/s", full_context ? "decode when full" : NULL,
-                  "first token", "");
+                  "first token", "note");
     json_array_extend(heading, headings);
     json_decref(headings);
     TD_EACH (result, results) {

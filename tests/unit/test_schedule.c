@@ -39,7 +39,8 @@ TEST(a_few_steps_add_up_to_the_whole_run) {
         int64_t tokens = any_size(&seed, 15);
         int64_t batch = any_size(&seed, 12);
         int64_t micro_batch = any_size(&seed, 11);
-        td_schedule prefill = td_schedule_prefill(depth, tokens, batch, micro_batch);
+        td_schedule prefill =
+            td_schedule_prefill(depth, tokens, batch, micro_batch, TD_DEEPEST_PREFILL);
         assert_true(fabs(scheduled_cost(prefill) / true_cost(depth, tokens, batch, micro_batch) -
                          1) < 1e-3);
         assert_true(fabs(scheduled_cost(td_schedule_decode(depth, tokens)) /
@@ -54,7 +55,7 @@ TEST(a_few_steps_add_up_to_the_whole_run) {
 }
 
 TEST(the_default_run_is_one_step_of_each_kind) {
-    td_schedule prefill = td_schedule_prefill(0, 512, 2048, 512);
+    td_schedule prefill = td_schedule_prefill(0, 512, 2048, 512, TD_DEEPEST_PREFILL);
     td_schedule decode = td_schedule_decode(4096, 128);
     assert_int_equal(prefill.count, 1);
     assert_true(prefill.steps[0].output);

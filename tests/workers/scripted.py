@@ -2,7 +2,7 @@
 
 The script, its one argument, maps a request's op to a fault, and may have `run_ms` (durations for
 each phase, of which the last repeats), `unit_ms` (a timing for each round, for all units), `build`
-and `free_bytes` (for every device but the CPU).
+and `free_bytes` and `backend` (for every device but the CPU).
 """
 
 import json
@@ -56,7 +56,7 @@ def answer(line):
     if op == "describe":
         reply["engine"]["build"] = script.get("build", reply["engine"]["build"])
         for device in reply["devices"]:
-            device["free_bytes"] = script.get("free_bytes", device["free_bytes"])
+            device |= {key: script[key] for key in ("free_bytes", "backend") if key in script}
     # With no CPU time to go by, tokdyno cannot take this script for other load.
     del reply["cpu_ms"]
     return reply

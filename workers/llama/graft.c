@@ -2,6 +2,7 @@
 
 #include "devices.h"
 #include "host.h"
+#include "staging.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -62,12 +63,22 @@ static size_t room_for(const tensor_family *family, const struct ggml_tensor *te
                     family->alignment);
 }
 
+/* Even with no layer offloaded, the engine sends large batches to a GPU that it was given. */
+static bool check_all_on_cpu(const struct llama_context *context, tokdyno_error *error) {
+    buffer_usage usage[MOST_BUFFER_TYPES];
+    size_t count = staging_buffer_usage(context, usage, TD_COUNT(usage));
+    for (size_t i = 0; i < count; i++) {
+        if (memory_owner(usage[i].type) != cpu_device() &&
+            usage[i].model + usage[i].context + usage[i].compute > 0) {
+            return TD_FAIL(error, TOKDYNO_ERROR_UNSUPPORTED, "rehearsal covers the CPU only");
+        }
+    }
+    return true;
+}
+
 static bool gather_families(graft *grafted, const survey *found, tokdyno_error *error) {
     for (size_t i = 0; i < found->count; i++) {
         const resident *item = &found->items[i];
-        if (memory_owner(ggml_backend_buffer_get_type(item->tensor->buffer)) != cpu_device()) {
-            return TD_FAIL(error, TOKDYNO_ERROR_UNSUPPORTED, "rehearsal covers the CPU only");
-        }
         if (item->tensor->data) {
             continue;
         }
@@ -129,9 +140,10 @@ static bool place_tensors(graft *grafted, const survey *found, tokdyno_error *er
 bool attach_graft(graft *grafted, struct llama_context *context, size_t budget,
                   tokdyno_error *error) {
     *grafted = (graft){0};
-    survey found;
-    bool ok = take_survey(context, &found, error) && gather_families(grafted, &found, error) &&
-              map_rings(grafted, budget, error) && place_tensors(grafted, &found, error);
+    survey found = {0};
+    bool ok = check_all_on_cpu(context, error) && take_survey(context, &found, error) &&
+              gather_families(grafted, &found, error) && map_rings(grafted, budget, error) &&
+              place_tensors(grafted, &found, error);
     free(found.items);
     return ok;
 }

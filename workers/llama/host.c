@@ -27,7 +27,16 @@ uint64_t hash_library_of(uint64_t hash, any_function function) {
 
 #ifdef __APPLE__
 
+#include <fcntl.h>
 #include <mach/mach.h>
+
+static int open_shared_memory(void) {
+    char name[32];
+    snprintf(name, sizeof name, "/tokdyno-%d", (int)getpid());
+    int memory = shm_open(name, O_RDWR | O_CREAT | O_EXCL, 0600);
+    shm_unlink(name);
+    return memory;
+}
 
 static int open_nameless_file(void) {
     const char *folder = getenv("TMPDIR");
@@ -57,6 +66,10 @@ static int open_nameless_file(void) {
     return memfd_create("tokdyno", MFD_CLOEXEC);
 }
 
+static int open_shared_memory(void) {
+    return open_nameless_file();
+}
+
 /* Not getrusage, whose peak starts at the parent's. */
 static int64_t task_memory(bool peak) {
 #ifdef __GLIBC__
@@ -79,13 +92,20 @@ static int64_t task_memory(bool peak) {
 
 #endif
 
-int create_nameless_file(size_t size) {
-    int file = open_nameless_file();
+static int with_size(int file, size_t size) {
     if (file >= 0 && ftruncate(file, (off_t)size) != 0) {
         close(file);
         return -1;
     }
     return file;
+}
+
+int create_nameless_file(size_t size) {
+    return with_size(open_nameless_file(), size);
+}
+
+int create_shared_memory(size_t size) {
+    return with_size(open_shared_memory(), size);
 }
 
 int64_t peak_resident_bytes(void) {

@@ -11,6 +11,9 @@ size_t page_size(void);
 /* A nameless file of `size` bytes that are all a hole. It is gone when it is closed. Or -1. */
 int create_nameless_file(size_t size);
 
+/* The same, but never on disk, and only for mapping. */
+int create_shared_memory(size_t size);
+
 int64_t peak_resident_bytes(void);
 
 /* Resident now, after handing free heap back. */

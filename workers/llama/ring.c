@@ -7,7 +7,7 @@
 
 bool map_ring(ring *mapped, size_t period, size_t length) {
     *mapped = (ring){0};
-    int file = create_nameless_file(period);
+    int file = create_shared_memory(period);
     if (file < 0) {
         return false;
     }

@@ -8,8 +8,7 @@
 #include "survey.h"
 
 #include <stdlib.h>
-
-enum { MOST_BUFFER_TYPES = 512 };
+#include <string.h>
 
 /* llama.cpp leaves a marked table above this size on disk, and reads rows as it needs them. */
 #define ON_DEMAND_FROM (4 * TD_GIB)
@@ -50,6 +49,27 @@ static bool is_read_on_demand(const survey *found, const resident *item) {
     return on_demand;
 }
 
+/* Whether weights of this buffer type are the file's own pages under mmap, and not a copy. */
+static bool is_mapped(ggml_backend_buffer_type_t type) {
+    ggml_backend_dev_t device = memory_owner(type);
+    struct ggml_backend_dev_props properties;
+    ggml_backend_dev_get_props(device, &properties);
+    return ggml_backend_buft_is_host(type) ||
+           (properties.caps.buffer_from_host_ptr && type == ggml_backend_dev_buffer_type(device));
+}
+
+/* Some architectures make two tensors of a tied embedding. Mapped, they are the same pages. */
+static bool repeats_mapped_weight(const survey *found, size_t index) {
+    const struct ggml_tensor *tensor = found->items[index].tensor;
+    for (size_t i = 0; i < index; i++) {
+        const struct ggml_tensor *earlier = found->items[i].tensor;
+        if (earlier->buffer == tensor->buffer && strcmp(earlier->name, tensor->name) == 0) {
+            return is_mapped(ggml_backend_buffer_get_type(tensor->buffer));
+        }
+    }
+    return false;
+}
+
 static json_t *sum_fixed_parts(const survey *found) {
     json_t *rows = json_array();
     for (size_t i = 0; i < found->count; i++) {
@@ -59,6 +79,9 @@ static json_t *sum_fixed_parts(const survey *found) {
         if (item->role == ROLE_STATE) {
             td_json_add(row, "state_bytes", bytes);
         } else if (item->role == ROLE_WEIGHT) {
+            int64_t repeated = repeats_mapped_weight(found, i) ? bytes : 0;
+            td_json_add(row, "weights_bytes", -repeated);
+            td_json_add(row, "mapped_bytes", -repeated);
             td_json_add(row, "on_demand_bytes", is_read_on_demand(found, item) ? bytes : 0);
             td_json_add(row, "active_bytes", (int64_t)(item->share_read * (double)bytes));
             td_json_add(row, "active_weights",
@@ -95,15 +118,6 @@ json_t *handle_open(const json_t *request, tokdyno_error *error) {
     free(found.items);
     llama_free(context);
     return reply;
-}
-
-/* Whether weights of this buffer type are the file's own pages under mmap, and not a copy. */
-static bool is_mapped(ggml_backend_buffer_type_t type) {
-    ggml_backend_dev_t device = memory_owner(type);
-    struct ggml_backend_dev_props properties;
-    ggml_backend_dev_get_props(device, &properties);
-    return ggml_backend_buft_is_host(type) ||
-           (properties.caps.buffer_from_host_ptr && type == ggml_backend_dev_buffer_type(device));
 }
 
 static bool measure_buffers(struct llama_context_params params, buffer_usage *usage, size_t *count,

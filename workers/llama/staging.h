@@ -12,6 +12,8 @@ typedef struct {
     size_t model, context, compute;
 } buffer_usage;
 
+enum { MOST_BUFFER_TYPES = 512 };
+
 bool staging_available(void);
 
 /* The graph of one token with the context full, valid until the next call. NULL on failure. */
