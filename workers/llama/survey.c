@@ -35,13 +35,14 @@ double share_read_by(const struct ggml_tensor *node, int slot) {
     return 1;
 }
 
-/* The engine sums both kinds as "context". Only a name tells a state of fixed size from a cache. */
+/* The engine sums both kinds as "context". State shows by having memory even in a hollow model, or
+ * by its name, which some architectures overwrite. */
 static tensor_role role_of(const struct ggml_tensor *tensor) {
     if (is_weight(tensor)) {
         return ROLE_WEIGHT;
     }
-    bool state = strstr(tensor->name, "_r_l") || td_starts_with(tensor->name, "cache_s_l") ||
-                 strstr(tensor->name, "_state_");
+    bool state = tensor->data || strstr(tensor->name, "_r_l") ||
+                 td_starts_with(tensor->name, "cache_s_l") || strstr(tensor->name, "_state_");
     return state ? ROLE_STATE : ROLE_KV;
 }
 
