@@ -6,7 +6,7 @@ SANITIZE ?= OFF
 export LLAMA_SOURCE
 
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DWERROR=$(WERROR)
-.PHONY: all run test lint engine engine-tools bench-accuracy bench-ceilings clean
+.PHONY: all run test lint engine engine-tools bench-accuracy bench-method bench-ceilings clean
 
 # Everything goes to standard error, so that `make -s run ARGS='... --json'` can be piped.
 all:
@@ -37,7 +37,7 @@ engine-tools: all
 	  for tool in "$$prefix"/bin/llama-* "$$prefix"/bin/ggml-rpc-server; do \
 	    ln -sf "$$tool" $(BUILD)/engine/bin/; done
 
-bench-accuracy bench-ceilings: bench-%: engine-tools
+bench-accuracy bench-method bench-ceilings: bench-%: engine-tools
 	@python=$$(scripts/python-env.sh test) && \
 	  TOKDYNO_BUILD=$(BUILD) "$$python" -m bench.$* $(BENCH_ARGS)
 

@@ -61,6 +61,16 @@ AGREEMENT = (
 )
 
 
+# Shorter still: a turn should take well under a second.
+METHOD = (
+    Case("smollm2-135m", "Q8_0", 64, 8, 2048),
+    Case("qwen3-0.6b", "Q4_0", 32, 8),
+    Case("gemma3-1b", "Q5_K_M", 16, 4),
+    Case("llama3.2-1b", "F16", 16, 2),
+    Case("qwen3-4b", "Q4_K_M", 8, 1),
+)
+
+
 @contextmanager
 def model_file(model: str, quant: str, header_only: bool = False) -> Iterator[Path]:
     """Writes a model with real shapes and random weights, and deletes it afterwards."""
