@@ -1,12 +1,11 @@
-/* tokdyno: predicts and measures how a model runs on this machine.
+/* tokdyno's commands: predicting, measuring and profiling how a model runs on this machine.
  *
- * Errors: a function that can fail returns false or NULL and fills `error`, which may be NULL.
- * The library never prints, exits or aborts.
  * Threads: an object belongs to one thread at a time. Separate objects are independent, but runs
- * that overlap disturb each other's timings.
- * Pointers must not be NULL unless a function says so. */
+ * that overlap disturb each other's timings. */
 #ifndef TOKDYNO_TOKDYNO_H
 #define TOKDYNO_TOKDYNO_H
+
+#include <tokdyno/error.h>
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -17,29 +16,13 @@ extern "C" {
 
 #define TOKDYNO_VERSION "0.1.0"
 
-typedef enum {
-    TOKDYNO_OK = 0,
-    TOKDYNO_ERROR_USAGE = 1, /* a wrong flag or value */
-    TOKDYNO_ERROR_INPUT = 2, /* a model that cannot be read */
-    TOKDYNO_ERROR_MEMORY = 3,
-    TOKDYNO_ERROR_NETWORK = 4,
-    TOKDYNO_ERROR_RUNTIME = 5,
-    TOKDYNO_ERROR_TIMEOUT = 6,
-    TOKDYNO_ERROR_UNSUPPORTED = 7,
-} tokdyno_code;
-
-typedef struct {
-    tokdyno_code code;
-    char message[1024]; /* one line of UTF-8: the cause, then the remedy */
-} tokdyno_error;
-
 typedef struct tokdyno_request tokdyno_request;
 typedef struct tokdyno_result tokdyno_result;
 
 /* Called on the thread of tokdyno_run. `fraction` is 0..1, or negative when unknown. */
 typedef void (*tokdyno_progress)(void *user, const char *activity, double fraction);
 
-/* Starts a request for "machine", "predict" or "bench". Free it with tokdyno_request_free. */
+/* Starts a request for a command, like "predict". Free it with tokdyno_request_free. */
 tokdyno_request *tokdyno_request_new(const char *command, tokdyno_error *error);
 
 /* Adds flags and models, spelled as on the command line. The strings are copied. After a failure
@@ -57,7 +40,7 @@ void tokdyno_request_free(tokdyno_request *request);
  * means that nothing could be run. Free the result with tokdyno_result_free. */
 tokdyno_result *tokdyno_run(const tokdyno_request *request, tokdyno_error *error);
 
-/* The number of rows that have an `error`. */
+/* The number of rows that have an `error`, and of files that were asked for and not written. */
 size_t tokdyno_result_failures(const tokdyno_result *result);
 
 /* Reads a number by its path in the JSON, such as "results.0.decode_tok_s.value". Returns false
@@ -65,7 +48,7 @@ size_t tokdyno_result_failures(const tokdyno_result *result);
 bool tokdyno_result_number(const tokdyno_result *result, const char *path, double *number);
 
 /* Renders the result as "text", "json", "jsonl", "csv" or "md", or as its "warnings", one a line.
- * The caller releases the string with free. */
+ * A profile also renders as "folded" stacks. The caller releases the string with free. */
 char *tokdyno_result_render(const tokdyno_result *result, const char *format, tokdyno_error *error);
 
 /* Accepts NULL. */

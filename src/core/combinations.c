@@ -6,14 +6,24 @@
 
 /* Fills in -c, or checks it. A default length shrinks to fit a small context that was asked for. */
 static bool settle_context(const tokdyno_request *request, json_t *settings, tokdyno_error *error) {
+    bool own_prompt =
+        td_json_at(request->given, "prompt") || td_json_at(request->given, "prompt_file");
+    if (own_prompt && td_json_at(request->given, "n_prompt")) {
+        return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                       "a prompt of your own has its own length; leave out -p");
+    }
+    if (own_prompt) {
+        /* Its tokens are added to these settings once the model has counted them. */
+        json_object_set_new(settings, "n_prompt", json_integer(0));
+    }
     int64_t depth = td_json_int(settings, "n_depth");
     int64_t context = td_json_int(settings, "n_ctx");
     int64_t sum = depth + td_json_int(settings, "n_prompt") + td_json_int(settings, "n_gen");
-    if (sum == depth && request->command->id == TD_BENCH) {
+    if (sum == depth && request->command->id != TD_PREDICT && !own_prompt) {
         return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
                        "-p 0 and -n 0 leave nothing to measure; raise one of them");
     }
-    if (sum == 0 && context == TD_UNKNOWN) {
+    if (sum == 0 && context == TD_UNKNOWN && !own_prompt) {
         return TD_FAIL(
             error, TOKDYNO_ERROR_USAGE,
             "-p, -n and -d add up to 0; to predict memory alone, add a context, like -c 4096");
@@ -40,14 +50,19 @@ static bool settle_context(const tokdyno_request *request, json_t *settings, tok
         }
         json_object_set_new(settings, LENGTHS[i][0], json_integer(context - depth));
     }
-    return true;
+    /* A real request generates after its prompt, where llama-bench starts each phase afresh. */
+    return request->command->id != TD_PROFILE || sum <= context ||
+           TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                   "-c %" PRId64 " cannot hold -d, -p and -n together; raise it to %" PRId64
+                   " or leave it out",
+                   context, sum);
 }
 
 /* Reads `index` as a number with one digit for each list. */
 static json_t *combination(const tokdyno_request *request, size_t index, size_t total) {
     json_t *settings = json_object();
     for (const td_option *option = TD_OPTIONS; option->key; option++) {
-        if (option->sweeps && option->commands & request->command->id) {
+        if (option->use == TD_SETTING && option->commands & request->command->id) {
             const json_t *list = td_json_at(request->values, option->key);
             json_t *value = json_null();
             if (json_array_size(list) > 0) {
@@ -64,6 +79,9 @@ static json_t *combination(const tokdyno_request *request, size_t index, size_t 
 json_t *td_request_combinations(const tokdyno_request *request, int64_t default_threads,
                                 tokdyno_error *error) {
     bool takes_models = *request->command->operands;
+    if (td_json_at(request->values, "suite") && !td_request_has_suite(request, "speed")) {
+        return json_array();
+    }
     if (takes_models && !td_json_at(request->values, "model")) {
         return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE,
                             "no model was named; run 'tokdyno %s FILE.gguf'",
@@ -71,7 +89,8 @@ json_t *td_request_combinations(const tokdyno_request *request, int64_t default_
     }
     size_t total = 1;
     for (const td_option *option = TD_OPTIONS; option->key; option++) {
-        size_t size = json_array_size(td_json_at(request->values, option->key));
+        bool counts = option->use == TD_SETTING && option->commands & request->command->id;
+        size_t size = counts ? json_array_size(td_json_at(request->values, option->key)) : 1;
         total *= size > 0 ? size : 1;
         if (total > TD_MOST_COMBINATIONS) {
             return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE,

@@ -2,7 +2,9 @@
 
 #include "core/base.h"
 
-#include <tokdyno/tokdyno.h>
+#include <tokdyno/error.h>
+
+#include <stdbool.h>
 
 /* Fills `error`, which may be NULL, with one clean line. The arguments may point into it. */
 TD_PRINTF(3) void td_error_set(tokdyno_error *error, tokdyno_code code, const char *format, ...);

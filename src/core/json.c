@@ -1,6 +1,6 @@
 #include "core/json.h"
 
-#include "core/text.h"
+#include "core/stats.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -52,6 +52,10 @@ json_t *td_json_new_number(double number) {
     return isfinite(number) ? json_real(number) : json_null();
 }
 
+json_t *td_json_new_whole(double number) {
+    return fabs(number) < 0x1p63 ? json_integer(llround(number)) : td_json_new_number(number);
+}
+
 json_t *td_json_new_text(const char *text) {
     return text && *text ? td_json_new_format("%s", text) : json_null();
 }
@@ -64,6 +68,27 @@ json_t *td_json_new_format(const char *format, ...) {
     va_end(arguments);
     td_make_printable(text);
     return json_string(text);
+}
+
+json_t *td_json_new_lossy(const char *bytes, size_t length) {
+    td_text text = {0};
+    for (size_t at = 0; at < length;) {
+        size_t step = bytes[at] ? td_character_length(bytes + at) : 0;
+        td_text_add_bytes(&text, step ? bytes + at : "\xef\xbf\xbd", step ? step : 3);
+        at += step ? step : 1;
+    }
+    char *valid = td_text_finish(&text);
+    json_t *value = json_string(valid);
+    free(valid);
+    return value;
+}
+
+void td_json_set_nulls(json_t *object, const char *keys) {
+    while (*keys) {
+        size_t length = strcspn(keys, " ");
+        json_object_setn_new(object, keys, length, json_null());
+        keys += length + (keys[length] != '\0');
+    }
 }
 
 void td_json_add(json_t *object, const char *key, int64_t amount) {
@@ -82,4 +107,42 @@ json_t *td_json_find(const json_t *array, const char *key, const char *text) {
 
 bool td_json_has_text(const json_t *array, const char *text) {
     return td_json_find(array, "", text) != NULL;
+}
+
+json_t *td_json_select(const json_t *array, const char *key, const char *text) {
+    json_t *selected = json_array();
+    TD_EACH (item, array) {
+        if (strcmp(td_json_text(item, key), text) == 0) {
+            json_array_append(selected, item);
+        }
+    }
+    return selected;
+}
+
+double td_json_sum(const json_t *array, const char *path) {
+    double sum = 0;
+    TD_EACH (item, array) {
+        sum += json_number_value(td_json_at(item, path));
+    }
+    return sum;
+}
+
+double *td_json_sorted(const json_t *numbers) {
+    double *sorted = calloc(json_array_size(numbers) + 1, sizeof *sorted);
+    if (sorted) {
+        TD_EACH (number, numbers) {
+            sorted[number_index] = json_number_value(number);
+        }
+        td_sort(sorted, json_array_size(numbers));
+    }
+    return sorted;
+}
+
+static int add_bytes(const char *bytes, size_t count, void *text) {
+    td_text_add_bytes(text, bytes, count);
+    return 0;
+}
+
+void td_text_add_json(td_text *text, const json_t *value, size_t flags) {
+    text->failed |= json_dump_callback(value, add_bytes, text, flags | JSON_ENCODE_ANY) != 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base.h"
+#include "core/text.h"
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -24,8 +25,16 @@ bool td_json_flag(const json_t *root, const char *path);
 /* New values, null for a negative count, a number that is not finite and an empty string. */
 json_t *td_json_new_count(int64_t count);
 json_t *td_json_new_number(double number);
+json_t *td_json_new_whole(double number);
 json_t *td_json_new_text(const char *text);
 TD_PRINTF(1) json_t *td_json_new_format(const char *format, ...);
+
+/* Text of any length, as it is but for U+FFFD in place of NUL and of bytes that are not UTF-8.
+ * `bytes` must have a NUL after it. */
+json_t *td_json_new_lossy(const char *bytes, size_t length);
+
+/* `keys` are split by spaces. */
+void td_json_set_nulls(json_t *object, const char *keys);
 
 /* Adds to an integer member, which starts at 0. */
 void td_json_add(json_t *object, const char *key, int64_t amount);
@@ -33,3 +42,14 @@ void td_json_add(json_t *object, const char *key, int64_t amount);
 /* The first object in `array` whose `key` is `text`, or NULL. */
 json_t *td_json_find(const json_t *array, const char *key, const char *text);
 bool td_json_has_text(const json_t *array, const char *text);
+
+/* A new array of all objects whose `key` is `text`. */
+json_t *td_json_select(const json_t *array, const char *key, const char *text);
+
+/* Of the numbers at `path` in each item. An item without one adds nothing. */
+double td_json_sum(const json_t *array, const char *path);
+
+/* The array's numbers in rising order, which the caller frees. NULL when memory runs out. */
+double *td_json_sorted(const json_t *numbers);
+
+void td_text_add_json(td_text *text, const json_t *value, size_t flags);

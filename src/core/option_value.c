@@ -31,7 +31,7 @@ static bool add_integers(const td_option *option, const char *item, json_t *valu
     bool multiply = false;
     bool valid = read_integer(&cursor, &first);
     int64_t last = first;
-    if (valid && option->sweeps && *cursor == '-') {
+    if (valid && option->use != TD_SINGLE && *cursor == '-') {
         cursor++;
         valid = read_integer(&cursor, &last);
         if (valid && (*cursor == '+' || *cursor == '*')) {
@@ -60,18 +60,20 @@ static bool add_integers(const td_option *option, const char *item, json_t *valu
     return true;
 }
 
-static json_t *parse_seconds(const td_option *option, const char *item, tokdyno_error *error) {
+static json_t *parse_decimal(const td_option *option, const char *item, tokdyno_error *error) {
     /* Jansson reads a decimal point in every locale, which strtod does not. */
     char padded[32];
     snprintf(padded, sizeof padded, "%s%s", item[0] == '.' ? "0" : "", item);
     json_t *value = json_loads(padded, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
-    if (json_number_value(value) > 0 && json_number_value(value) <= (double)option->most) {
+    double number = td_json_number(value, "");
+    bool seconds = option->kind == TD_SECONDS;
+    if ((seconds ? number > 0 : number >= 0) && number <= (double)option->most) {
         return value;
     }
     json_decref(value);
     return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE,
-                        "%s cannot be '%s'; give seconds above 0 and up to %" PRId64 ", like 2.5",
-                        flag_name(option), item, option->most);
+                        "%s cannot be '%s'; give %s up to %" PRId64 ", like 0.5", flag_name(option),
+                        item, seconds ? "seconds above 0 and" : "a number from 0", option->most);
 }
 
 static json_t *parse_choice(const td_option *option, const char *item, tokdyno_error *error) {
@@ -112,7 +114,8 @@ static bool add_item(const td_option *option, const char *item, json_t *values,
     case TD_INTEGER:
         return add_integers(option, item, values, error);
     case TD_SECONDS:
-        return json_array_append_new(values, parse_seconds(option, item, error)) == 0;
+    case TD_DECIMAL:
+        return json_array_append_new(values, parse_decimal(option, item, error)) == 0;
     case TD_CHOICE:
         return json_array_append_new(values, parse_choice(option, item, error)) == 0;
     default:
@@ -125,7 +128,7 @@ json_t *td_option_parse(const td_option *option, const char *text, tokdyno_error
     char *copy = strdup(text);
     bool ok = (values && copy) || TD_FAIL(error, TD_NO_MEMORY);
     for (char *rest = copy; ok && rest;) {
-        ok = add_item(option, strsep(&rest, option->sweeps ? "," : ""), values, error);
+        ok = add_item(option, strsep(&rest, option->use == TD_SINGLE ? "" : ","), values, error);
     }
     free(copy);
     if (!ok) {

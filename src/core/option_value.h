@@ -8,7 +8,7 @@
 /* Results in one run, and so also values in one list. */
 enum { TD_MOST_COMBINATIONS = 10000 };
 
-/* Returns a new array: one value, or for an option that sweeps, all of a list and its ranges. */
+/* Returns a new array: one value, or all of a comma list and its ranges. */
 json_t *td_option_parse(const td_option *option, const char *text, tokdyno_error *error);
 
 /* A new string, or an error where JSON could not carry the bytes. */

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-typedef enum { TD_MACHINE = 1, TD_PREDICT = 2, TD_BENCH = 4 } td_command_id;
+typedef enum { TD_MACHINE = 1, TD_PREDICT = 2, TD_BENCH = 4, TD_PROFILE = 8 } td_command_id;
 
 typedef struct {
     td_command_id id;
@@ -14,14 +14,17 @@ typedef struct {
     const char *summary;
 } td_command;
 
-typedef enum { TD_SWITCH, TD_INTEGER, TD_SECONDS, TD_CHOICE, TD_STRING } td_option_kind;
+typedef enum { TD_SWITCH, TD_INTEGER, TD_SECONDS, TD_DECIMAL, TD_CHOICE, TD_STRING } td_option_kind;
+
+/* A setting takes a comma list, with a result for each value. A list is one value of many parts. */
+typedef enum { TD_SINGLE, TD_SETTING, TD_LIST } td_option_use;
 
 typedef struct {
     const char *key; /* in a request's values, and in a result's `settings` */
     const char *short_name;
     const char *long_name;
     td_option_kind kind;
-    bool sweeps; /* takes a comma list, and is a setting of each result */
+    td_option_use use;
     unsigned commands;
     const char *value;    /* a placeholder, or the choices split by '|' */
     const char *fallback; /* the default, or NULL where the help describes it */
@@ -31,6 +34,7 @@ typedef struct {
 
 enum { TD_MOST_TOKENS = 1 << 22 };
 
-/* Both tables end with a row whose first pointer is NULL. */
+/* Both tables end with a row whose first pointer is NULL. A flag may have a row for each command.
+ */
 extern const td_command TD_COMMANDS[];
 extern const td_option TD_OPTIONS[];

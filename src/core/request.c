@@ -29,20 +29,23 @@ static const td_command *find_command(const char *name, tokdyno_error *error) {
 static const td_option *find_option(const td_command *command, const char *flag,
                                     tokdyno_error *error) {
     td_suggestion suggestion = {.typed = flag};
+    bool exists = false;
     for (const td_option *option = TD_OPTIONS; option->key; option++) {
         bool applies = option->commands & command->id;
         const char *names[] = {option->long_name, option->short_name};
         for (size_t i = 0; i < TD_COUNT(names) && names[i]; i++) {
-            if (strcmp(flag, names[i]) == 0) {
-                return applies ? option
-                               : TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE,
-                                              "%s does not apply to %s; leave it out", flag,
-                                              command->name);
+            exists |= strcmp(flag, names[i]) == 0;
+            if (applies && strcmp(flag, names[i]) == 0) {
+                return option;
             }
             if (applies) {
                 td_suggestion_offer(&suggestion, names[i]);
             }
         }
+    }
+    if (exists) {
+        return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE, "%s does not apply to %s; leave it out",
+                            flag, command->name);
     }
     if (suggestion.best) {
         return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE, "unknown flag '%s'; did you mean '%s'?",
@@ -54,9 +57,9 @@ static const td_option *find_option(const td_command *command, const char *flag,
 }
 
 /* Takes over `list`. A repeated flag adds to its list, as in llama-bench. */
-static void store(json_t *into, const char *key, bool sweeps, json_t *list) {
+static void store(json_t *into, const char *key, td_option_use use, json_t *list) {
     json_t *earlier = json_object_get(into, key);
-    if (!sweeps) {
+    if (use == TD_SINGLE) {
         json_object_set(into, key, json_array_get(list, 0));
     } else if (earlier) {
         json_array_extend(earlier, list);
@@ -78,7 +81,7 @@ tokdyno_request *tokdyno_request_new(const char *command, tokdyno_error *error) 
     *request = (tokdyno_request){.command = found, .given = json_object(), .values = json_object()};
     for (const td_option *option = TD_OPTIONS; option->key; option++) {
         if (option->fallback && option->commands & found->id) {
-            store(request->values, option->key, option->sweeps,
+            store(request->values, option->key, option->use,
                   td_option_parse(option, option->fallback, NULL));
         }
     }
@@ -92,7 +95,7 @@ static bool add_model(tokdyno_request *request, const char *model, tokdyno_error
     }
     json_t *name = td_option_string(model, error);
     if (name) {
-        store(request->given, "model", true, json_pack("[o]", name));
+        store(request->given, "model", TD_SETTING, json_pack("[o]", name));
     }
     return name != NULL;
 }
@@ -123,7 +126,7 @@ static size_t add_flag(tokdyno_request *request, const char *argument, const cha
     if (!list) {
         return 0;
     }
-    store(request->given, option->key, option->sweeps, list);
+    store(request->given, option->key, option->use, list);
     return attached ? 1 : 2;
 }
 
@@ -156,4 +159,8 @@ void tokdyno_request_free(tokdyno_request *request) {
         json_decref(request->values);
         free(request);
     }
+}
+
+bool td_request_has_suite(const tokdyno_request *request, const char *suite) {
+    return td_json_has_text(td_json_at(request->values, "suite"), suite);
 }

@@ -5,9 +5,11 @@
 #include "core/json.h"
 #include "core/options.h"
 
+#include <tokdyno/tokdyno.h>
+
 struct tokdyno_request {
     const td_command *command;
-    json_t *given;  /* by option key: an array where the option sweeps, else the value */
+    json_t *given;  /* by option key: an array for a setting or a list, else the value */
     json_t *values; /* the same, with defaults for the rest */
     tokdyno_progress progress;
     void *progress_user;
@@ -16,3 +18,5 @@ struct tokdyno_request {
 /* A new array of settings objects, one for each combination of the lists. */
 json_t *td_request_combinations(const tokdyno_request *request, int64_t default_threads,
                                 tokdyno_error *error);
+
+bool td_request_has_suite(const tokdyno_request *request, const char *suite);

@@ -26,14 +26,10 @@ json_t *td_figure_predicted_rate(int64_t tokens, td_estimate ms) {
 
 static json_t *summarize(const json_t *samples, double slow_tail) {
     size_t count = json_array_size(samples);
-    double *sorted = count > 0 ? calloc(count, sizeof *sorted) : NULL;
+    double *sorted = count > 0 ? td_json_sorted(samples) : NULL;
     if (!sorted) {
         return json_null();
     }
-    TD_EACH (sample, samples) {
-        sorted[sample_index] = json_number_value(sample);
-    }
-    td_sort(sorted, count);
     td_interval interval = td_median_interval(sorted, count);
     json_t *figure = td_figure_predicted(
         (td_estimate){td_quantile(sorted, count, 0.5), interval.low, interval.high});
@@ -47,12 +43,16 @@ json_t *td_figure_measured(const json_t *samples_ms) {
     return summarize(samples_ms, 0.9);
 }
 
+json_t *td_figure_of_rates(const json_t *rates) {
+    return summarize(rates, 0.1);
+}
+
 json_t *td_figure_measured_rate(int64_t tokens, const json_t *samples_ms) {
     json_t *rates = json_array();
     TD_EACH (sample, samples_ms) {
         json_array_append_new(rates, json_real(rate(tokens, json_number_value(sample))));
     }
-    json_t *figure = summarize(rates, 0.1);
+    json_t *figure = td_figure_of_rates(rates);
     json_decref(rates);
     return figure;
 }

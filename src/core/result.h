@@ -4,6 +4,8 @@
 #include "core/error.h"
 #include "core/json.h"
 
+#include <tokdyno/tokdyno.h>
+
 enum { TD_SCHEMA = 1 };
 
 struct tokdyno_result {
@@ -19,6 +21,7 @@ typedef struct {
 json_t *td_figure_predicted(td_estimate estimate);
 json_t *td_figure_predicted_rate(int64_t tokens, td_estimate ms);
 json_t *td_figure_measured(const json_t *samples_ms);
+json_t *td_figure_of_rates(const json_t *rates);
 json_t *td_figure_measured_rate(int64_t tokens, const json_t *samples_ms);
 
 /* Appends {code, message, remedy} to `warnings`, unless the same one is there already. */

@@ -53,10 +53,10 @@ char *td_text_finish(td_text *text) {
     return finished;
 }
 
-/* The length of the printable character at `bytes`, or 0. */
-static size_t printable_length(const unsigned char *bytes) {
+size_t td_character_length(const char *text) {
+    const unsigned char *bytes = (const unsigned char *)text;
     if (bytes[0] < 0x80) {
-        return bytes[0] >= ' ' && bytes[0] != 0x7f;
+        return 1;
     }
     if (bytes[0] < 0xc0 || bytes[0] > 0xf4) {
         return 0;
@@ -69,14 +69,25 @@ static size_t printable_length(const unsigned char *bytes) {
         }
         code = code << 6 | (bytes[i] & 0x3fU);
     }
-    static const uint32_t SMALLEST[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
+    static const uint32_t SMALLEST[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
     bool surrogate = code >= 0xd800 && code < 0xe000;
     return code >= SMALLEST[length] && code <= 0x10ffff && !surrogate ? length : 0;
 }
 
+/* The length of the printable character at `text`, or 0. */
+static size_t printable_length(const char *text) {
+    const unsigned char *bytes = (const unsigned char *)text;
+    bool control = bytes[0] < ' ' || bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0);
+    return control ? 0 : td_character_length(text);
+}
+
+const char *td_skip_byte_order_mark(const char *text) {
+    return text + (td_starts_with(text, "\xef\xbb\xbf") ? 3 : 0);
+}
+
 void td_make_printable(char *text) {
     while (*text) {
-        size_t length = printable_length((const unsigned char *)text);
+        size_t length = printable_length(text);
         if (length == 0) {
             *text = strchr("\t\n\r", *text) ? ' ' : '?';
             length = 1;

@@ -19,6 +19,10 @@ TD_PRINTF(2) void td_text_add(td_text *text, const char *format, ...);
 /* Hands the string to the caller, who frees it. NULL if memory ran out on the way. */
 char *td_text_finish(td_text *text);
 
+/* The bytes of the UTF-8 character that `text` starts with, or 0 if it is broken. */
+size_t td_character_length(const char *text);
+const char *td_skip_byte_order_mark(const char *text);
+
 /* Turns white space into spaces, and other control characters and broken UTF-8 into '?'. Names
  * come from files that strangers made, and end up in terminals. */
 void td_make_printable(char *text);

@@ -1,0 +1,76 @@
+#include "core/output_file.h"
+
+#include "core/text.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool fail(const char *path, int cause, tokdyno_code code, tokdyno_error *error) {
+    return TD_FAIL(error, code, "cannot write %s (%s); %s", path, strerror(cause),
+                   cause == ENOSPC ? "free some space" : "give a file in a writable folder");
+}
+
+static bool is_model(const char *path) {
+    char start[5] = "";
+    FILE *file = fopen(path, "rbe");
+    bool found = file && fread(start, 1, 4, file) == 4 && strcmp(start, "GGUF") == 0;
+    if (file) {
+        fclose(file);
+    }
+    return found;
+}
+
+bool td_check_output_file(const char *path, tokdyno_error *error) {
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (exists && S_ISREG(status.st_mode) && is_model(path)) {
+        return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                       "%s is a model, and would be overwritten; name another file", path);
+    }
+    if (exists && S_ISDIR(status.st_mode)) {
+        return fail(path, EISDIR, TOKDYNO_ERROR_USAGE, error);
+    }
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s.", (int)(td_base_name(path) - path), path);
+    return access(exists ? path : folder, W_OK) == 0 ||
+           fail(path, errno, TOKDYNO_ERROR_USAGE, error);
+}
+
+static bool write_and_close(FILE *file, const char *text) {
+    bool written = file && fputs(text, file) >= 0 && fflush(file) == 0;
+    int cause = errno;
+    bool closed = file && fclose(file) == 0;
+    errno = written ? errno : cause;
+    return written && closed;
+}
+
+bool td_write_output_file(const char *path, const char *text, tokdyno_error *error) {
+    struct stat status;
+    char target[PATH_MAX];
+    bool exists = stat(path, &status) == 0;
+    /* A pipe or a device cannot be replaced. */
+    if (exists && (!S_ISREG(status.st_mode) || !realpath(path, target))) {
+        return write_and_close(fopen(path, "we"), text) ||
+               fail(path, errno, TOKDYNO_ERROR_RUNTIME, error);
+    }
+    char draft[PATH_MAX + 32];
+    snprintf(draft, sizeof draft, "%s.%ld.tmp", exists ? target : path, (long)getpid());
+    FILE *file = fopen(draft, "wxe");
+    if (file && exists) {
+        fchmod(fileno(file), status.st_mode & 0777);
+    }
+    bool opened = file != NULL;
+    if (write_and_close(file, text) && rename(draft, exists ? target : path) == 0) {
+        return true;
+    }
+    int cause = errno;
+    if (opened) {
+        unlink(draft);
+    }
+    return fail(path, cause, TOKDYNO_ERROR_RUNTIME, error);
+}

@@ -1,0 +1,8 @@
+/* Text files as people save them. */
+#pragma once
+
+#include "core/error.h"
+
+/* Returns the text as UTF-8 without a byte order mark, which the caller frees. The file is UTF-8,
+ * or UTF-16 with a mark. "-" is standard input. */
+char *td_read_text_file(const char *path, int64_t most_bytes, tokdyno_error *error);
