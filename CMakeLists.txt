@@ -25,13 +25,14 @@ if(SANITIZE)
 endif()
 
 find_package(Threads REQUIRED)
+find_package(Iconv REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.14)
 
-file(GLOB core_sources CONFIGURE_DEPENDS src/core/*.c)
+file(GLOB core_sources CONFIGURE_DEPENDS src/core/*.c src/pool/*.c src/profiler/*.c)
 add_library(tokdyno_core STATIC ${core_sources})
 target_include_directories(tokdyno_core PUBLIC include src)
-target_link_libraries(tokdyno_core PUBLIC PkgConfig::JANSSON m)
+target_link_libraries(tokdyno_core PUBLIC PkgConfig::JANSSON Threads::Threads Iconv::Iconv m)
 
 add_subdirectory(workers/llama)
 if(WORKER_ONLY)
@@ -42,20 +43,26 @@ pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.5)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 
 file(GLOB library_sources CONFIGURE_DEPENDS src/*/*.c)
-list(FILTER library_sources EXCLUDE REGEX "/src/(core|cli)/[^/]*$")
+list(FILTER library_sources EXCLUDE REGEX "/src/(core|pool|profiler|cli)/[^/]*$")
 if(APPLE)
   list(FILTER library_sources EXCLUDE REGEX "_linux\\.c$")
 else()
   list(FILTER library_sources EXCLUDE REGEX "_macos\\.c$")
 endif()
 add_library(tokdyno STATIC ${library_sources})
-target_link_libraries(tokdyno PUBLIC tokdyno_core PkgConfig::HWLOC PkgConfig::SQLITE
-  Threads::Threads)
+target_link_libraries(tokdyno PUBLIC tokdyno_core PkgConfig::HWLOC PkgConfig::SQLITE ${CMAKE_DL_LIBS})
+
+set_source_files_properties(src/engine/locate.c PROPERTIES
+  COMPILE_DEFINITIONS "BUILT_WORKERS=\"${WORKER_FOLDER}\"")
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(cli ${cli_sources})
 target_link_libraries(cli PRIVATE tokdyno)
 set_target_properties(cli PROPERTIES OUTPUT_NAME tokdyno)
+
+add_subdirectory(examples)
+add_executable(bench_library bench/library.c)
+target_link_libraries(bench_library PRIVATE tokdyno_core)
 
 if(TESTS)
   enable_testing()

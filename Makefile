@@ -6,7 +6,8 @@ SANITIZE ?= OFF
 export LLAMA_SOURCE
 
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DWERROR=$(WERROR)
-.PHONY: all run test lint engine engine-tools bench-accuracy bench-method bench-ceilings clean
+BENCHMARKS = $(addprefix bench-,accuracy method ceilings profile library)
+.PHONY: all run test lint engine engine-tools $(BENCHMARKS) clean
 
 # Everything goes to standard error, so that `make -s run ARGS='... --json'` can be piped.
 all:
@@ -20,6 +21,7 @@ run: all
 
 test: TESTS = -DTESTS=ON
 test: all engine-tools
+	@scripts/promtool.sh >/dev/null
 	@ctest --test-dir $(BUILD) --output-on-failure
 	@python=$$(scripts/python-env.sh test) && \
 	  TOKDYNO_BUILD=$(BUILD) "$$python" -m pytest $(PYTEST_ARGS)
@@ -37,7 +39,7 @@ engine-tools: all
 	  for tool in "$$prefix"/bin/llama-* "$$prefix"/bin/ggml-rpc-server; do \
 	    ln -sf "$$tool" $(BUILD)/engine/bin/; done
 
-bench-accuracy bench-method bench-ceilings: bench-%: engine-tools
+$(BENCHMARKS): bench-%: engine-tools
 	@python=$$(scripts/python-env.sh test) && \
 	  TOKDYNO_BUILD=$(BUILD) "$$python" -m bench.$* $(BENCH_ARGS)
 

@@ -71,6 +71,16 @@ METHOD = (
 )
 
 
+TRACING = (
+    Case("smollm2-135m", "Q8_0", 64, 256),
+    Case("qwen3-0.6b", "Q4_0", 64, 128),
+    Case("gemma3-1b", "Q4_K_M", 64, 128),
+    Case("llama3.2-1b", "Q4_K_M", 64, 128),
+    Case("qwen3-4b", "Q4_K_M", 16, 48),
+    Case("qwen3-30b-a3b", "Q4_0", 16, 48),
+)
+
+
 @contextmanager
 def model_file(model: str, quant: str, header_only: bool = False) -> Iterator[Path]:
     """Writes a model with real shapes and random weights, and deletes it afterwards."""

@@ -24,7 +24,7 @@ for target in aarch64-macos x86_64-macos; do
     echo "lint: compiling for $target"
     printf '%s\n' src/*/*.c workers/llama/*.c | grep -v _linux |
         xargs -P "$(getconf _NPROCESSORS_ONLN)" -I FILE "${zig_cc[@]}" -target $target \
-            -D_DARWIN_C_SOURCE -DHAVE_LOAD_MODE -DLLAMA_PREFIX='""' -Iinclude \
+            -D_DARWIN_C_SOURCE -DHAVE_LOAD_MODE -DLLAMA_PREFIX='""' -DBUILT_WORKERS='""' -Iinclude \
             -isystem "$out/include" -isystem "$engine/include" -c FILE -o /dev/null
 done
 

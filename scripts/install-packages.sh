@@ -23,12 +23,15 @@ lint|program clang-tidy|clang-tidy|clang-tools-extra|llvm
 lint|program shellcheck|shellcheck|ShellCheck|shellcheck
 lint|program qemu-aarch64|qemu-user|qemu-user|
 peers|program likwid-bench|likwid|likwid|
+peers|shared libmimalloc.so.2|libmimalloc2.0|mimalloc|
+peers|shared libjemalloc.so.2|libjemalloc2|jemalloc|
 '
 
 is_there() {
     case $1 in
     program) command -v "$2" ;;
     library) pkg-config --exists "$2" ;;
+    shared) PATH=$PATH:/sbin ldconfig -p | grep -F "$2" ;;
     module) python3 -c "import $2" ;;
     esac >/dev/null 2>&1
 }

@@ -1,5 +1,7 @@
 import functools
 import json
+import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -9,7 +11,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests import tiny_models
-from tests.support import ROOT, TOOLS, WORKER
+from tests.support import ROOT, TOOLS, WORKER, run
 
 
 @pytest.fixture(autouse=True)
@@ -83,3 +85,17 @@ def rpc_servers():
             wait_for_port(port)
             endpoints.append(f"127.0.0.1:{port}")
         yield endpoints
+
+
+@pytest.fixture(scope="session")
+def measured_ceilings(tmp_path_factory, rpc_servers):
+    folder = tmp_path_factory.mktemp("ceilings")
+    environment = os.environ | {"TOKDYNO_HOME": str(folder)}
+    assert run("machine", "--rpc", rpc_servers[0], env=environment).returncode == 0
+    return folder
+
+
+@pytest.fixture
+def ceilings(home, measured_ceilings):
+    """Spares each test the seconds that measuring them takes."""
+    shutil.copytree(measured_ceilings, home)

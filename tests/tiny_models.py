@@ -310,7 +310,20 @@ def tensor_bytes(name, dims, quant):
     return math.prod(dims) // block * block_bytes
 
 
-def write(path, shape, quant="Q4_0", header_only=False, extra_keys=None):
+def byte_tokenizer(size):
+    """SentencePiece with a token for each byte, so that any text has a known length."""
+    pieces = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
+    kinds = gguf.TokenType
+    types = [kinds.UNKNOWN, kinds.CONTROL, kinds.CONTROL] + [kinds.BYTE] * 256
+    words = range(size - len(pieces))
+    return {
+        "tokenizer.ggml.model": "llama",
+        "tokenizer.ggml.tokens": pieces + [f"\u2581word{index}" for index in words],
+        "tokenizer.ggml.token_type": [*map(int, types + [kinds.NORMAL] * len(words))],
+    }
+
+
+def write(path, shape, quant="Q4_0", header_only=False, extra_keys=None, tokenizer=True):
     """A header-only file ends right after its last tensor's entry, with no padding."""
     writer = gguf.GGUFWriter(path, shape.architecture)
     own = {
@@ -323,6 +336,7 @@ def write(path, shape, quant="Q4_0", header_only=False, extra_keys=None):
     }
     keys = {f"{shape.architecture}.{key}": value for key, value in (own | shape.keys).items()}
     keys |= {"tokenizer.ggml.model": "none", "tokenizer.ggml.token_type_count": 2}
+    keys |= byte_tokenizer(shape.vocabulary) if tokenizer else {}
     for key, value in (keys | (extra_keys or {})).items():
         add_key(writer, key, value)
     random = np.random.default_rng(0)

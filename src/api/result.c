@@ -11,6 +11,9 @@ size_t tokdyno_result_failures(const tokdyno_result *result) {
     TD_EACH (row, td_json_at(result->document, "results")) {
         failures += td_json_at(row, "error") != NULL;
     }
+    TD_EACH (warning, td_json_at(result->document, "warnings")) {
+        failures += strcmp(td_json_text(warning, "code"), "not_written") == 0;
+    }
     return failures;
 }
 
@@ -27,9 +30,10 @@ char *tokdyno_result_render(const tokdyno_result *result, const char *format,
     static const struct {
         const char *name;
         void (*write)(td_text *, json_t *);
-    } FORMATS[] = {{"text", td_report_text},   {"json", td_report_json},
-                   {"jsonl", td_report_jsonl}, {"csv", td_report_csv},
-                   {"md", td_report_markdown}, {"warnings", td_report_warnings}};
+    } FORMATS[] = {{"text", td_report_text},    {"json", td_report_json},
+                   {"jsonl", td_report_jsonl},  {"csv", td_report_csv},
+                   {"md", td_report_markdown},  {"warnings", td_report_warnings},
+                   {"folded", td_report_folded}};
     for (size_t i = 0; i < TD_COUNT(FORMATS); i++) {
         if (strcmp(format, FORMATS[i].name) == 0) {
             td_text text = {0};
@@ -38,9 +42,9 @@ char *tokdyno_result_render(const tokdyno_result *result, const char *format,
             return rendered ? rendered : TD_FAIL_NULL(error, TD_NO_MEMORY);
         }
     }
-    return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE,
-                        "there is no format '%s'; use text, json, jsonl, csv, md or warnings",
-                        format);
+    return TD_FAIL_NULL(
+        error, TOKDYNO_ERROR_USAGE,
+        "there is no format '%s'; use text, json, jsonl, csv, md, folded or warnings", format);
 }
 
 void tokdyno_result_free(tokdyno_result *result) {

@@ -1,11 +1,16 @@
 /* Runs a request: one row for each model and combination of settings. */
+#include "core/output_file.h"
 #include "job/job.h"
 #include "machine/findings.h"
 #include "machine/machine.h"
 #include "measure/bench.h"
+#include "measure/pool_suite.h"
+#include "measure/profile.h"
+#include "measure/prompt.h"
 #include "measure/survey_machine.h"
 #include "model/source.h"
 #include "predict/predict.h"
+#include "report/report.h"
 
 #include <stdlib.h>
 
@@ -44,7 +49,9 @@ static bool run_command(td_job *job, td_row *row, tokdyno_error *error) {
     case TD_PREDICT:
         return td_predict_row(job, row, error);
     case TD_BENCH:
-        return td_bench_row(job, row, error);
+        return row->source ? td_bench_row(job, row, error) : td_pool_row(job, row, error);
+    case TD_PROFILE:
+        return td_profile_row(job, row, error);
     default:
         return td_machine_row(job, row, error);
     }
@@ -105,6 +112,39 @@ static bool run_rows(td_job *job, const json_t *rows, tokdyno_error *error) {
     return !all_refused;
 }
 
+static const char *const FILE_OPTIONS[] = {"trace", "folded"};
+
+static bool check_files(const tokdyno_request *request, tokdyno_error *error) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < TD_COUNT(FILE_OPTIONS); i++) {
+        const char *path = td_json_text(request->values, FILE_OPTIONS[i]);
+        ok = !*path || td_check_output_file(path, error);
+    }
+    return ok;
+}
+
+/* A file that cannot be written must not cost the result. */
+static void write_files(const td_job *job) {
+    for (size_t i = 0; i < TD_COUNT(FILE_OPTIONS); i++) {
+        const char *path = td_json_text(job->request->values, FILE_OPTIONS[i]);
+        if (!*path || json_array_size(job->timelines) == 0) {
+            continue;
+        }
+        td_text out = {0};
+        if (i == 0) {
+            td_report_trace(&out, job->timelines);
+        } else {
+            td_report_folded(&out, job->document);
+        }
+        char *text = td_text_finish(&out);
+        tokdyno_error failure;
+        if (text ? !td_write_output_file(path, text, &failure) : !TD_FAIL(&failure, TD_NO_MEMORY)) {
+            td_warn(job->warnings, "not_written", NULL, "%s.", failure.message);
+        }
+        free(text);
+    }
+}
+
 tokdyno_result *tokdyno_run(const tokdyno_request *request, tokdyno_error *error) {
     tokdyno_error ignored;
     error = error ? error : &ignored;
@@ -113,10 +153,15 @@ tokdyno_result *tokdyno_run(const tokdyno_request *request, tokdyno_error *error
         machine ? td_request_combinations(request, td_machine_default_threads(machine), error)
                 : NULL;
     json_t *rows = combinations ? resolve_models(combinations, error) : NULL;
+    if (td_request_has_suite(request, "pool")) {
+        json_array_append_new(rows, json_pack("{s{}}", "settings"));
+    }
     tokdyno_result *result = NULL;
-    if (rows) {
+    if (rows && check_files(request, error)) {
         td_job job;
-        if (td_job_open(&job, request, machine, error) && run_rows(&job, rows, error)) {
+        if (td_job_open(&job, request, machine, error) &&
+            td_read_prompt(request, &job.prompt, error) && run_rows(&job, rows, error)) {
+            write_files(&job);
             result = malloc(sizeof *result);
             if (result) {
                 result->document = json_incref(job.document);

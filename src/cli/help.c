@@ -32,9 +32,9 @@ static void print_option(FILE *out, const td_option *option) {
     fputc('\n', out);
 }
 
-static void print_options(FILE *out, const td_command *command, bool sweeps) {
+static void print_options(FILE *out, const td_command *command, bool settings) {
     for (const td_option *option = TD_OPTIONS; option->key; option++) {
-        if (option->commands & command->id && option->sweeps == sweeps) {
+        if (option->commands & command->id && (option->use == TD_SETTING) == settings) {
             print_option(out, option);
         }
     }

@@ -29,6 +29,11 @@ static void find_workers_folder(td_text *folder) {
         td_text_add_bytes(folder, program, (size_t)(td_base_name(program) - program));
     }
     td_text_add(folder, "workers");
+    /* Another program that links the library has no workers beside it. */
+    if (folder->failed || access(folder->data, F_OK) != 0) {
+        folder->length = 0;
+        td_text_add(folder, "%s", BUILT_WORKERS);
+    }
 }
 
 static void explain_missing(const char *engine, const char *folder, tokdyno_error *error) {

@@ -51,7 +51,7 @@ static bool describe_engine(td_job *job, tokdyno_error *error) {
 
 bool td_job_open(td_job *job, const tokdyno_request *request, json_t *machine,
                  tokdyno_error *error) {
-    *job = (td_job){.request = request, .machine = machine};
+    *job = (td_job){.request = request, .machine = machine, .timelines = json_array()};
     job->document = json_pack("{si ss ss sO s{} s[] s[]}", "schema", TD_SCHEMA, "kind",
                               request->command->name, "tokdyno", TOKDYNO_VERSION, "machine",
                               job->machine, "engine", "results", "warnings");
@@ -74,6 +74,8 @@ void td_job_close(td_job *job) {
     }
     td_cache_close(job->cache);
     td_worker_stop(job->unused_worker);
+    json_decref(job->prompt);
+    json_decref(job->timelines);
     json_decref(job->document);
 }
 
@@ -109,10 +111,10 @@ bool td_watch_end(const td_job *job, td_watch started, const td_worker *worker, 
                                now.own_cpu_ms - started.own_cpu_ms, threads, warnings);
 }
 
-json_t *td_row_open_model(td_row *row, td_worker *worker, const char *op, double limit_ms,
+json_t *td_row_open_model(td_row *row, td_worker *worker, json_t *request, double limit_ms,
                           tokdyno_error *error) {
-    json_t *request =
-        json_pack("{ss sO sO}", "op", op, "model", row->source, "settings", row->settings);
+    json_object_update_new(request,
+                           json_pack("{sO sO}", "model", row->source, "settings", row->settings));
     json_t *reply = td_worker_call(worker, request, limit_ms, error);
     json_object_update(td_json_at(row->result, "model"), td_json_at(reply, "model"));
     /* llama.cpp meets many impossible values in a header with an assertion. */
@@ -125,6 +127,26 @@ json_t *td_row_open_model(td_row *row, td_worker *worker, const char *op, double
                      error->message, td_json_text(row->source, "name"));
     }
     return reply;
+}
+
+json_t *td_row_run(td_row *row, td_worker *worker, json_t *request, tokdyno_error *error) {
+    json_t *reply = td_worker_call(worker, request, TD_NO_LIMIT, error);
+    if (!reply && error->code == TOKDYNO_ERROR_RUNTIME && !strchr(error->message, ';')) {
+        td_error_set(error, error->code,
+                     "%s; try a smaller -d or -p, other settings or another engine",
+                     error->message);
+    }
+    if (td_json_at(reply, "peak_rss_bytes")) {
+        json_object_set(row->result, "peak_rss_bytes", td_json_at(reply, "peak_rss_bytes"));
+    }
+    return reply;
+}
+
+bool td_row_has_weights(const td_row *row, tokdyno_error *error) {
+    return td_json_at(row->source, "files") ||
+           TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                   "%s is a built-in shape with no weights; use predict, or give a GGUF file",
+                   td_json_text(row->source, "name"));
 }
 
 td_lengths td_row_lengths(td_row *row, const json_t *context) {

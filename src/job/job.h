@@ -13,6 +13,8 @@ typedef struct {
     const tokdyno_request *request;
     json_t *document;
     json_t *machine, *engine, *warnings; /* members of the document */
+    json_t *prompt;                      /* the text that the user gave, or NULL */
+    json_t *timelines;                   /* {result, untraced, traced} for each profile */
     td_cache *cache;
     char worker_path[PATH_MAX];
     td_worker *unused_worker; /* the one that described the engine */
@@ -53,15 +55,22 @@ bool td_watch_end(const td_job *job, td_watch started, const td_worker *worker, 
 /* One model with one combination of settings. The command fills in `result`. */
 typedef struct {
     const json_t *source;
-    const json_t *settings;
+    json_t *settings;
     json_t *result;
     json_t *warnings;  /* a member of the result */
     const char *stage; /* "load" or "inference", for an error */
 } td_row;
 
-/* Sends the row's model and settings under `op`, and copies what the reply tells of the model. */
-json_t *td_row_open_model(td_row *row, td_worker *worker, const char *op, double limit_ms,
+/* Adds the row's model and settings to `request`, which it takes over, sends it, and copies what
+ * the reply tells of the model. */
+json_t *td_row_open_model(td_row *row, td_worker *worker, json_t *request, double limit_ms,
                           tokdyno_error *error);
+
+/* Sends a request that runs the model. Keeps the peak memory, in case a later one kills it. */
+json_t *td_row_run(td_row *row, td_worker *worker, json_t *request, tokdyno_error *error);
+
+/* False for a built-in shape. */
+bool td_row_has_weights(const td_row *row, tokdyno_error *error);
 
 /* How much of the settings' -p, -n and -d applies to the model that `context` describes. */
 typedef struct {

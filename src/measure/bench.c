@@ -22,26 +22,16 @@ typedef struct {
     json_t *first_tokens;
 } benchmark;
 
-/* Returns the reply, and keeps the peak so far in case a later run kills the worker. */
 static json_t *run(const benchmark *bench, const phase *of, int64_t tokens, tokdyno_error *error) {
-    json_t *reply =
-        td_worker_call(bench->worker,
-                       json_pack("{ss ss sI sI}", "op", "run", "phase", of->name, "tokens",
-                                 (json_int_t)tokens, "depth", (json_int_t)bench->depth),
-                       TD_NO_LIMIT, error);
-    if (!reply && error->code == TOKDYNO_ERROR_RUNTIME && !strchr(error->message, ';')) {
-        td_error_set(error, error->code,
-                     "%s; try a smaller -d or -p, other settings or another engine",
-                     error->message);
-    }
+    json_t *reply = td_row_run(bench->row, bench->worker,
+                               json_pack("{ss ss sI sI}", "op", "run", "phase", of->name, "tokens",
+                                         (json_int_t)tokens, "depth", (json_int_t)bench->depth),
+                               error);
     if (reply && !(td_json_number(reply, "duration_ms") > 0)) {
         json_decref(reply);
         return TD_FAIL_NULL(
             error, TOKDYNO_ERROR_RUNTIME,
             "the worker timed a run without a duration; check it against docs/workers.md");
-    }
-    if (td_json_at(reply, "peak_rss_bytes")) {
-        json_object_set(bench->row->result, "peak_rss_bytes", td_json_at(reply, "peak_rss_bytes"));
     }
     return reply;
 }
@@ -134,19 +124,16 @@ static bool measure(td_job *job, td_row *row, td_worker *worker, td_lengths leng
 }
 
 bool td_bench_row(td_job *job, td_row *row, tokdyno_error *error) {
-    json_object_update_new(row->result,
-                           json_pack("{sn sn sn sn sn sn sn}", "load_ms", "first_infer_ms",
-                                     "subsequent_infer_ms", "prefill_tok_s", "decode_tok_s",
-                                     "ttft_ms", "peak_rss_bytes"));
-    if (!td_json_at(row->source, "files")) {
-        return TD_FAIL(
-            error, TOKDYNO_ERROR_USAGE,
-            "%s is a built-in shape with no weights; use predict, or give bench a GGUF file",
-            td_json_text(row->source, "name"));
+    td_json_set_nulls(row->result, "load_ms first_infer_ms subsequent_infer_ms prefill_tok_s "
+                                   "decode_tok_s ttft_ms peak_rss_bytes");
+    if (!td_row_has_weights(row, error)) {
+        return false;
     }
     td_worker *worker = td_job_start_worker(job, error);
     td_job_progress(job, "loading the model", -1);
-    json_t *loaded = worker ? td_row_open_model(row, worker, "load", TD_NO_LIMIT, error) : NULL;
+    json_t *loaded =
+        worker ? td_row_open_model(row, worker, json_pack("{ss}", "op", "load"), TD_NO_LIMIT, error)
+               : NULL;
     bool ok = loaded != NULL;
     if (ok) {
         json_t *load_samples = json_pack("[O*]", td_json_at(loaded, "load_ms"));

@@ -45,32 +45,42 @@ static void add_ceilings(td_job *job, td_row *row, const json_t *device, json_t 
     json_array_append_new(td_json_at(row->result, "ceilings"), entry);
 }
 
-static void add_devices_of_type(td_job *job, td_row *row, const char *type, json_t *fresh) {
-    TD_EACH (device, td_json_at(job->machine, "devices")) {
+static void add_devices_of_type(td_job *job, td_row *row, const json_t *devices, const char *type,
+                                json_t *fresh) {
+    TD_EACH (device, devices) {
         if (strcmp(td_json_text(device, "type"), type) == 0) {
             add_ceilings(job, row, device, fresh);
         }
     }
 }
 
+static void watch_and_add_ceilings(td_job *job, td_row *row, const json_t *devices,
+                                   int64_t shortest_ms) {
+    int64_t threads = td_json_int(row->settings, "n_threads");
+    json_object_set_new(row->result, "ceilings", json_array());
+    json_t *fresh = json_object();
+    td_watch watch = td_watch_start(NULL);
+    add_devices_of_type(job, row, devices, "cpu", fresh);
+    td_sleep_ms((long)td_max(0, shortest_ms - (int64_t)(td_now_ms() - watch.activity.at_ms)));
+    bool disturbed = td_watch_end(job, watch, NULL, threads, row->warnings);
+    add_devices_of_type(job, row, devices, "gpu", fresh);
+    if (!disturbed) {
+        td_cache_put(job->cache, td_job_scope(job, threads).text, fresh);
+    }
+    json_decref(fresh);
+}
+
+void td_add_ceilings(td_job *job, td_row *row, const json_t *devices) {
+    watch_and_add_ceilings(job, row, devices, 0);
+}
+
 bool td_machine_row(td_job *job, td_row *row, tokdyno_error *error) {
     (void)error;
-    int64_t threads = td_json_int(row->settings, "n_threads");
     /* llama.cpp's own tools take every performance core, whatever the limits. */
     if (!td_json_at(job->request->given, "n_threads")) {
         td_find_thread_limits(job->machine, td_json_int(job->machine, "cpu.performance_cores"),
                               row->warnings);
     }
-    json_object_set_new(row->result, "ceilings", json_array());
-    json_t *fresh = json_object();
-    td_watch watch = td_watch_start(NULL);
-    add_devices_of_type(job, row, "cpu", fresh);
-    td_sleep_ms((long)td_max(0, SHORTEST_WATCH_MS - (int64_t)(td_now_ms() - watch.activity.at_ms)));
-    bool disturbed = td_watch_end(job, watch, NULL, threads, row->warnings);
-    add_devices_of_type(job, row, "gpu", fresh);
-    if (!disturbed) {
-        td_cache_put(job->cache, td_job_scope(job, threads).text, fresh);
-    }
-    json_decref(fresh);
+    watch_and_add_ceilings(job, row, td_json_at(job->machine, "devices"), SHORTEST_WATCH_MS);
     return true;
 }

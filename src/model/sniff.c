@@ -25,7 +25,7 @@ static uint64_t little_endian(const char *bytes, int count) {
 }
 
 static const char *what_else(const char *start) {
-    const char *text = start + (td_starts_with(start, "\xef\xbb\xbf") ? 3 : 0);
+    const char *text = td_skip_byte_order_mark(start);
     text += strspn(text, " \t\r\n");
     if (td_starts_with(text, "version https://git-lfs")) {
         return "is a Git LFS pointer, not the model; run 'git lfs pull', or download the file "

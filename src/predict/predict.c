@@ -83,7 +83,9 @@ bool td_predict_row(td_job *job, td_row *row, tokdyno_error *error) {
                                      "memory", "rehearsal"));
     td_worker *worker = td_job_start_worker(job, error);
     td_job_progress(job, "reading the header", -1);
-    json_t *opened = worker ? td_row_open_model(row, worker, "open", TD_QUICK_MS, error) : NULL;
+    json_t *opened =
+        worker ? td_row_open_model(row, worker, json_pack("{ss}", "op", "open"), TD_QUICK_MS, error)
+               : NULL;
     json_t *placement = opened ? td_predict_memory(job, row, worker, opened, error) : NULL;
     bool ok = placement != NULL;
     if (ok) {

@@ -7,13 +7,8 @@
 /* More digits would be noise from the clock. */
 #define DIGITS JSON_REAL_PRECISION(8)
 
-static int add_bytes(const char *bytes, size_t count, void *out) {
-    td_text_add_bytes(out, bytes, count);
-    return 0;
-}
-
 static void add_json(td_text *out, const json_t *value, size_t flags) {
-    out->failed |= json_dump_callback(value, add_bytes, out, flags | DIGITS | JSON_ENCODE_ANY) != 0;
+    td_text_add_json(out, value, flags | DIGITS);
 }
 
 void td_report_json(td_text *out, json_t *document) {
@@ -75,10 +70,29 @@ static void add_cell(td_text *out, const json_t *value) {
     }
 }
 
+/* A new array: each result, or for a profile one for each operation, with little else beside it. */
+static json_t *csv_records(const json_t *document) {
+    json_t *records = json_array();
+    TD_EACH (result, td_json_at(document, "results")) {
+        TD_EACH (op, td_json_at(result, "ops")) {
+            json_t *record =
+                json_pack("{s{sO} sO}", "model", "name", td_json_at(result, "model.name"),
+                          "settings", td_json_at(result, "settings"));
+            json_object_update(record, op);
+            json_array_append_new(records, record);
+        }
+        if (!td_json_at(result, "ops")) {
+            json_array_append(records, result);
+        }
+    }
+    return records;
+}
+
 void td_report_csv(td_text *out, json_t *document) {
+    json_t *records = csv_records(document);
     json_t *rows = json_array();
     json_t *columns = json_object();
-    TD_EACH (result, td_json_at(document, "results")) {
+    TD_EACH (result, records) {
         json_t *cells = json_object();
         static const char *const SHARED[] = {"kind", "machine.cpu.model", "engine.name",
                                              "engine.build"};
@@ -112,6 +126,7 @@ void td_report_csv(td_text *out, json_t *document) {
         }
         td_text_add(out, "\n");
     }
+    json_decref(records);
     json_decref(columns);
     json_decref(rows);
 }

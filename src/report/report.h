@@ -12,3 +12,7 @@ void td_report_csv(td_text *out, json_t *document);
 
 /* For standard error: every warning once, and each row's error. */
 void td_report_warnings(td_text *out, json_t *document);
+
+/* For a profile. `timelines` are a job's. */
+void td_report_trace(td_text *out, const json_t *timelines);
+void td_report_folded(td_text *out, json_t *document);

@@ -29,19 +29,55 @@ td_label td_show_bytes(const json_t *object, const char *path) {
     return td_label_bytes(td_json_int(object, path));
 }
 
+td_label td_show_number(double number) {
+    td_label label = {"-"};
+    if (number >= 999500) {
+        snprintf(label.text, sizeof label.text, "%.30sM", td_label_number(number / 1e6).text);
+    }
+    return number >= 0 && number < 999500 ? td_label_number(number) : label;
+}
+
+td_label td_show_share(double share) {
+    td_label label = {"-"};
+    long long tenths = isfinite(share) ? llround(1000 * fabs(share)) : -1;
+    const char *sign = share < 0 && tenths > 0 ? "-" : "";
+    if (tenths >= 100 && (tenths < 950 || tenths >= 1000)) {
+        snprintf(label.text, sizeof label.text, "%s%lld%%", sign, (tenths + 5) / 10);
+    } else if (tenths >= 0) {
+        snprintf(label.text, sizeof label.text, "%s%lld.%lld%%", sign, tenths / 10, tenths % 10);
+    }
+    return label;
+}
+
+td_label td_show_op(const json_t *op) {
+    const char *type = td_json_text(op, "type");
+    bool typed = *type && strcmp(type, "f32") != 0;
+    td_label label;
+    snprintf(label.text, sizeof label.text, "%s%s%s", td_json_text(op, "op"), typed ? " " : "",
+             typed ? type : "");
+    return label;
+}
+
+td_setting_label td_show_setting(const json_t *value) {
+    td_setting_label label = {""};
+    if (json_is_string(value)) {
+        snprintf(label.text, sizeof label.text, "%s", json_string_value(value));
+        td_make_printable(label.text);
+    } else if (value) {
+        json_dumpb(value, label.text, sizeof label.text - 1,
+                   JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
+    }
+    return label;
+}
+
 void td_show_flags(td_text *out, const json_t *settings) {
     for (const td_option *option = TD_OPTIONS; option->key; option++) {
-        const json_t *value = td_json_at(settings, option->key);
-        char text[256];
-        if (json_is_integer(value)) {
-            snprintf(text, sizeof text, "%lld", (long long)json_integer_value(value));
-        } else {
-            snprintf(text, sizeof text, "%s", td_json_text(value, ""));
-            td_make_printable(text);
-        }
+        const json_t *value = option->use == TD_SETTING ? td_json_at(settings, option->key) : NULL;
+        td_setting_label label = td_show_setting(value);
         bool always = td_list_has("n_prompt n_gen", " ", option->key);
-        if (value && (always || !option->fallback || strcmp(text, option->fallback) != 0)) {
-            td_text_add(out, " %s %s", option->short_name, text);
+        if (value && (always || !option->fallback || strcmp(label.text, option->fallback) != 0)) {
+            td_text_add(out, " %s %s", option->short_name ? option->short_name : option->long_name,
+                        label.text);
         }
     }
 }

@@ -27,7 +27,7 @@ static int characters(const json_t *cell) {
     return count;
 }
 
-void td_table_write(td_text *out, const json_t *table, const char *indent, bool numeric) {
+static void write_aligned(td_text *out, const json_t *table) {
     int widths[MOST_COLUMNS] = {0};
     TD_EACH (row, table) {
         TD_EACH (cell, row) {
@@ -36,11 +36,10 @@ void td_table_write(td_text *out, const json_t *table, const char *indent, bool 
         }
     }
     TD_EACH (row, table) {
-        td_text_add(out, "%s", indent);
         int owed = 0; /* spaces, written only if something follows them */
         TD_EACH (cell, row) {
             int padding = widths[cell_index % MOST_COLUMNS] - characters(cell);
-            bool right = numeric && cell_index > 0;
+            bool right = cell_index > 0;
             owed += right ? padding : 0;
             if (characters(cell) > 0) {
                 td_text_add(out, "%*s%s", owed, "", td_json_text(cell, ""));
@@ -52,11 +51,12 @@ void td_table_write(td_text *out, const json_t *table, const char *indent, bool 
     }
 }
 
-void td_table_write_markdown(td_text *out, const json_t *table) {
+static void write_markdown(td_text *out, const json_t *table) {
     TD_EACH (row, table) {
         TD_EACH (cell, row) {
             td_text_add(out, "| ");
-            for (const char *text = td_json_text(cell, ""); *text; text++) {
+            const char *text = td_json_text(cell, "");
+            for (text += strspn(text, " "); *text; text++) {
                 td_text_add(out, strchr("\\|*`<[", *text) ? "\\%c" : "%c", *text);
             }
             td_text_add(out, " ");
@@ -67,4 +67,13 @@ void td_table_write_markdown(td_text *out, const json_t *table) {
                         i == 0 ? "---" : "---:", i + 1 == json_array_size(row) ? "|\n" : "");
         }
     }
+}
+
+void td_table_finish(td_text *out, json_t *table, bool markdown) {
+    if (markdown) {
+        write_markdown(out, table);
+    } else {
+        write_aligned(out, table);
+    }
+    json_decref(table);
 }

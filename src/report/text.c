@@ -4,26 +4,62 @@
 
 #include <string.h>
 
-static bool is_machine(const json_t *document) {
-    return strcmp(td_json_text(document, "kind"), "machine") == 0;
+static bool is_kind(const json_t *document, const char *kind) {
+    return strcmp(td_json_text(document, "kind"), kind) == 0;
 }
 
-void td_report_text(td_text *out, json_t *document) {
-    if (is_machine(document)) {
-        td_view_machine(out, document);
-    } else if (json_array_size(td_json_at(document, "results")) == 1) {
-        td_view_model(out, document, td_json_at(document, "results.0"));
-    } else {
-        json_t *table = td_results_table(document);
-        td_table_write(out, table, "", true);
-        json_decref(table);
+static void show_profiles(td_text *out, const json_t *document, bool markdown) {
+    TD_EACH (result, td_json_at(document, "results")) {
+        td_text_add(out, "%s%s", result_index ? "\n" : "", markdown ? "```\n" : "");
+        td_show_heading(out, document, result);
+        td_text_add(out, markdown ? "```\n\n" : "\n");
+        if (td_json_at(result, "phases")) {
+            td_view_profile(out, result, markdown);
+        }
+        td_show_failure(out, result);
     }
 }
 
+static void show_models(td_text *out, const json_t *document, bool markdown) {
+    json_t *results = json_array();
+    const json_t *pool = NULL;
+    TD_EACH (result, td_json_at(document, "results")) {
+        if (td_json_at(result, "pool")) {
+            pool = result;
+        } else {
+            json_array_append(results, result);
+        }
+    }
+    if (json_array_size(results) == 1 && !markdown) {
+        td_view_model(out, document, json_array_get(results, 0));
+    } else if (json_array_size(results) > 0) {
+        td_table_finish(out, td_results_table(results, is_kind(document, "predict")), markdown);
+    }
+    if (pool) {
+        td_text_add(out, json_array_size(results) > 0 ? "\n" : "");
+        td_table_finish(out, td_pool_table(pool), markdown);
+    }
+    json_decref(results);
+}
+
+static void show(td_text *out, const json_t *document, bool markdown) {
+    if (is_kind(document, "profile")) {
+        show_profiles(out, document, markdown);
+    } else if (!is_kind(document, "machine")) {
+        show_models(out, document, markdown);
+    } else if (markdown) {
+        td_table_finish(out, td_ceilings_table(document), true);
+    } else {
+        td_view_machine(out, document);
+    }
+}
+
+void td_report_text(td_text *out, json_t *document) {
+    show(out, document, false);
+}
+
 void td_report_markdown(td_text *out, json_t *document) {
-    json_t *table = is_machine(document) ? td_ceilings_table(document) : td_results_table(document);
-    td_table_write_markdown(out, table);
-    json_decref(table);
+    show(out, document, true);
 }
 
 static void add_new_warnings(td_text *out, const json_t *warnings, json_t *seen) {
@@ -43,7 +79,9 @@ void td_report_warnings(td_text *out, json_t *document) {
     TD_EACH (result, td_json_at(document, "results")) {
         add_new_warnings(out, td_json_at(result, "warnings"), seen);
         if (td_json_at(result, "error")) {
-            td_text_add(out, "error: %s: %s\n", td_json_text(result, "model.name"),
+            td_text_add(out, "error: %s: %s\n",
+                        td_json_at(result, "model") ? td_json_text(result, "model.name")
+                                                    : td_json_text(document, "kind"),
                         td_json_text(result, "error.message"));
         }
     }

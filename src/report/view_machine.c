@@ -99,8 +99,7 @@ void td_view_machine(td_text *out, const json_t *document) {
     }
     td_text_add(out, "\n");
     json_t *table = td_ceilings_table(document);
-    td_table_write(out, table, "", true);
-    json_decref(table);
+    td_table_finish(out, table, false);
     td_text_add(out, "\n");
     size_t findings = show_findings(out, td_json_at(document, "warnings"));
     TD_EACH (result, td_json_at(document, "results")) {

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static void show_heading(td_text *out, const json_t *document, const json_t *result) {
+void td_show_heading(td_text *out, const json_t *document, const json_t *result) {
     td_text_add(out, "Model    %s", td_json_text(result, "model.name"));
     double parameters = td_json_number(result, "model.parameters");
     if (parameters > 0) {
@@ -15,7 +15,7 @@ static void show_heading(td_text *out, const json_t *document, const json_t *res
     td_show_engine(out, td_json_at(document, "engine"));
     td_text_add(out, "\nFlags   ");
     td_show_flags(out, td_json_at(result, "settings"));
-    td_text_add(out, "\n\n");
+    td_text_add(out, "\n");
 }
 
 /* Where there are several devices, room on one does not help another. */
@@ -81,8 +81,7 @@ static void show_memory(td_text *out, const json_t *memory) {
             td_table_add_cell(row, "%s", td_show_bytes(device, KINDS[i][0]).text);
         }
     }
-    td_table_write(out, table, "", true);
-    json_decref(table);
+    td_table_finish(out, table, false);
     if (td_json_int(memory, "droppable_bytes") > 0) {
         td_text_add(out, "The file's pages add up to %s more, which the system can drop.\n",
                     td_show_bytes(memory, "droppable_bytes").text);
@@ -117,9 +116,8 @@ static void show_prediction(td_text *out, const json_t *result) {
                               (long long)td_json_int(full, "n_depth"));
             add_speeds(table, full);
         }
-        td_table_write(out, table, "", true);
+        td_table_finish(out, table, false);
         td_text_add(out, "\n");
-        json_decref(table);
     }
     if (td_json_at(result, "memory.total_bytes")) {
         show_memory(out, td_json_at(result, "memory"));
@@ -133,19 +131,23 @@ static void show_measurement(td_text *out, const json_t *result) {
     json_t *row = td_table_add_row(table);
     td_table_add_cell(row, "  peak memory");
     td_table_add_cell(row, "%s", td_show_bytes(result, "peak_rss_bytes").text);
-    td_table_write(out, table, "", true);
-    json_decref(table);
+    td_table_finish(out, table, false);
+}
+
+void td_show_failure(td_text *out, const json_t *result) {
+    if (td_json_at(result, "error")) {
+        td_text_add(out, "Failed during %s: %s.\n", td_json_text(result, "error.stage"),
+                    td_json_text(result, "error.type"));
+    }
 }
 
 void td_view_model(td_text *out, const json_t *document, const json_t *result) {
-    show_heading(out, document, result);
+    td_show_heading(out, document, result);
+    td_text_add(out, "\n");
     if (td_json_at(result, "memory")) {
         show_prediction(out, result);
     } else if (td_json_at(result, "load_ms")) {
         show_measurement(out, result);
     }
-    if (td_json_at(result, "error")) {
-        td_text_add(out, "Failed during %s: %s.\n", td_json_text(result, "error.stage"),
-                    td_json_text(result, "error.type"));
-    }
+    td_show_failure(out, result);
 }

@@ -38,9 +38,7 @@ static void add_outcome(json_t *row, const json_t *result, bool predicted, bool 
     td_table_add_cell(row, "%s", rough ? "rough" : td_json_text(result, "error.type"));
 }
 
-json_t *td_results_table(const json_t *document) {
-    const json_t *results = td_json_at(document, "results");
-    bool predicted = strcmp(td_json_text(document, "kind"), "predict") == 0;
+json_t *td_results_table(const json_t *results, bool predicted) {
     bool full_context = false;
     json_t *table = json_pack("[[s]]", "model");
     json_t *heading = json_array_get(table, 0);
@@ -49,18 +47,14 @@ json_t *td_results_table(const json_t *document) {
         full_context |= td_json_at(result, "full_context") != NULL;
     }
     for (const td_option *option = TD_OPTIONS; option->key; option++) {
-        if (!gets_column(results, option)) {
+        if (!option->short_name || !gets_column(results, option)) {
             continue;
         }
         td_table_add_cell(heading, "%s", option->short_name);
         TD_EACH (result, results) {
             const json_t *value = td_json_at(td_json_at(result, "settings"), option->key);
-            json_t *row = json_array_get(table, result_index + 1);
-            if (json_is_integer(value)) {
-                td_table_add_cell(row, "%lld", (long long)json_integer_value(value));
-            } else {
-                td_table_add_cell(row, "%s", td_json_text(value, ""));
-            }
+            td_table_add_cell(json_array_get(table, result_index + 1), "%s",
+                              td_show_setting(value).text);
         }
     }
     json_t *headings =

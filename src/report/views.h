@@ -9,15 +9,34 @@ td_label td_show_interval(const json_t *figure, bool duration);
 
 td_label td_show_bytes(const json_t *object, const char *path);
 
+/* "-" for what is not a number. A share of 0.031 is "3.1%". */
+td_label td_show_number(double number);
+td_label td_show_share(double share);
+
+/* An operation, with its type where that is not f32. */
+td_label td_show_op(const json_t *op);
+
+typedef struct {
+    char text[256];
+} td_setting_label;
+
+td_setting_label td_show_setting(const json_t *value);
+
 /* The flags of the settings that are not at their defaults. */
 void td_show_flags(td_text *out, const json_t *settings);
 
 void td_show_engine(td_text *out, const json_t *engine);
 
+/* The lines that start and end a result about a model. */
+void td_show_heading(td_text *out, const json_t *document, const json_t *result);
+void td_show_failure(td_text *out, const json_t *result);
+
 /* Everything about one result. */
+void td_view_profile(td_text *out, const json_t *result, bool markdown);
 void td_view_machine(td_text *out, const json_t *document);
 void td_view_model(td_text *out, const json_t *document, const json_t *result);
 
 /* New tables with a row for each result, and a column for each setting that differs. */
-json_t *td_results_table(const json_t *document);
+json_t *td_results_table(const json_t *results, bool predicted);
 json_t *td_ceilings_table(const json_t *document);
+json_t *td_pool_table(const json_t *result);

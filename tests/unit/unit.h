@@ -10,4 +10,4 @@
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 #define assert_near(actual, expected)                                                              \
-    assert_true(fabs((actual) - (expected)) < 1e-9 * (1 + fabs(expected)))
+    assert_true(fabs((actual) - (expected)) < 1e-9 * (1 + fabs((double)(expected))))

@@ -2,7 +2,7 @@
 
 The script, its one argument, maps a request's op to a fault, and may have `run_ms` (durations for
 each phase, of which the last repeats), `unit_ms` (a timing for each round, for all units), `build`
-and `free_bytes` and `backend` (for every device but the CPU).
+and any of DEVICE_KEYS.
 """
 
 import json
@@ -10,6 +10,8 @@ import os
 import signal
 import subprocess
 import sys
+
+DEVICE_KEYS = ("free_bytes", "backend", "pci_address")
 
 script = json.loads(sys.argv[1])
 real = subprocess.Popen(
@@ -56,7 +58,7 @@ def answer(line):
     if op == "describe":
         reply["engine"]["build"] = script.get("build", reply["engine"]["build"])
         for device in reply["devices"]:
-            device |= {key: script[key] for key in ("free_bytes", "backend") if key in script}
+            device |= {key: script[key] for key in DEVICE_KEYS if key in script}
     # With no CPU time to go by, tokdyno cannot take this script for other load.
     del reply["cpu_ms"]
     return reply

@@ -30,20 +30,22 @@ check_struct_has_member("struct llama_model_params" load_mode llama.h HAVE_LOAD_
 check_struct_has_member("struct llama_context_params" n_outputs_max llama.h HAVE_OUTPUTS_MAX)
 check_symbol_exists(llama_version llama.h HAVE_LLAMA_VERSION)
 
+add_library(llama_engine INTERFACE)
+target_include_directories(llama_engine SYSTEM INTERFACE "${LLAMA_INCLUDE}")
+target_link_libraries(llama_engine INTERFACE ${LLAMA_LIBRARIES})
+if(NOT APPLE)
+  # A packaged engine brings its own, newer C++ runtime, which the linker would not look at.
+  target_link_options(llama_engine INTERFACE LINKER:--allow-shlib-undefined)
+endif()
+
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(llama_worker OBJECT ${sources})
-target_include_directories(llama_worker SYSTEM PUBLIC "${LLAMA_INCLUDE}")
 target_include_directories(llama_worker PUBLIC .)
 target_compile_definitions(llama_worker PRIVATE "LLAMA_PREFIX=\"${LLAMA_PREFIX}\""
   $<$<BOOL:${HAVE_LOAD_MODE}>:HAVE_LOAD_MODE>
   $<$<BOOL:${HAVE_OUTPUTS_MAX}>:HAVE_OUTPUTS_MAX>
   $<$<BOOL:${HAVE_LLAMA_VERSION}>:HAVE_LLAMA_VERSION>)
-target_link_libraries(llama_worker PUBLIC tokdyno_core ${LLAMA_LIBRARIES} Threads::Threads
-  ${CMAKE_DL_LIBS})
-if(NOT APPLE)
-  # A packaged engine brings its own, newer C++ runtime, which the linker would not look at.
-  target_link_options(llama_worker PUBLIC LINKER:--allow-shlib-undefined)
-endif()
+target_link_libraries(llama_worker PUBLIC tokdyno_core llama_engine ${CMAKE_DL_LIBS})
 
 add_executable(worker staging.cpp)
 target_link_libraries(worker PRIVATE llama_worker)

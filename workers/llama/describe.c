@@ -58,21 +58,23 @@ static json_t *describe_devices(void) {
     json_t *devices = json_array();
     for (size_t i = 0; i < ggml_backend_dev_count(); i++) {
         ggml_backend_dev_t device = ggml_backend_dev_get(i);
-        size_t free_bytes = 0;
-        size_t total_bytes = 0;
-        ggml_backend_dev_memory(device, &free_bytes, &total_bytes);
+        struct ggml_backend_dev_props known = {0};
+        ggml_backend_dev_get_props(device, &known);
+        const char *id = known.device_id ? known.device_id : "";
+        bool sized = known.memory_total > 0;
         json_array_append_new(
             devices,
-            json_pack("{ss so ss ss sb so so}", "name", ggml_backend_dev_name(device),
+            json_pack("{ss so ss ss sb so so so}", "name", ggml_backend_dev_name(device),
                       "description", td_json_new_text(ggml_backend_dev_description(device)), "type",
                       device_type(device), "backend",
                       td_starts_with(ggml_backend_dev_name(device), "RPC")
                           ? "RPC"
                           : ggml_backend_reg_name(ggml_backend_dev_backend_reg(device)),
                       "unified", shares_host_memory(device), "total_bytes",
-                      td_json_new_count(total_bytes ? (int64_t)total_bytes : TD_UNKNOWN),
+                      td_json_new_count(sized ? (int64_t)known.memory_total : TD_UNKNOWN),
                       "free_bytes",
-                      td_json_new_count(total_bytes ? (int64_t)free_bytes : TD_UNKNOWN)));
+                      td_json_new_count(sized ? (int64_t)known.memory_free : TD_UNKNOWN),
+                      "pci_address", td_json_new_text(id)));
     }
     return devices;
 }

@@ -1,8 +1,9 @@
 #include "feed.h"
 
+#include "buffers.h"
 #include "engine_log.h"
 
-#include <stdlib.h>
+#include <string.h>
 
 bool keeps_context(const struct llama_context *context) {
     return llama_get_memory(context) != NULL;
@@ -25,26 +26,26 @@ int64_t context_position(const struct llama_context *context) {
     return keeps_context(context) ? llama_memory_seq_pos_max(llama_get_memory(context), 0) + 1 : 0;
 }
 
-bool feed_tokens(struct llama_context *context, int64_t count, bool output, tokdyno_error *error) {
+bool feed_tokens(struct llama_context *context, const llama_token *tokens, int64_t count,
+                 bool output, tokdyno_error *error) {
     static uint64_t random_state;
     int32_t vocabulary = llama_vocab_n_tokens(llama_model_get_vocab(llama_get_model(context)));
-    llama_token *tokens = calloc((size_t)count, sizeof *tokens);
-    int8_t *no_outputs = calloc((size_t)count, sizeof *no_outputs);
-    bool ok = (tokens && no_outputs) || TD_FAIL(error, TD_NO_MEMORY);
-    if (ok) {
-        for (int64_t i = 0; i < count; i++) {
-            tokens[i] = (llama_token)(td_random_unit(&random_state) * vocabulary);
-        }
-        struct llama_batch batch = llama_batch_get_one(tokens, (int32_t)count);
-        batch.logits = output ? NULL : no_outputs;
-        clear_engine_error();
-        ok = llama_decode(context, batch) == 0;
-        if (!ok) {
-            explain_engine_failure(error, TOKDYNO_ERROR_RUNTIME, "run the model",
-                                   "try other settings or another engine");
-        }
+    tokdyno_buffer buffer = {0};
+    llama_token *fed = reserve_buffer(&buffer, (size_t)count * (sizeof *fed + 1), 0, error);
+    if (!fed) {
+        return false;
     }
-    free(tokens);
-    free(no_outputs);
+    for (int64_t i = 0; i < count; i++) {
+        fed[i] = tokens ? tokens[i] : (llama_token)(td_random_unit(&random_state) * vocabulary);
+    }
+    struct llama_batch batch = llama_batch_get_one(fed, (int32_t)count);
+    batch.logits = output ? NULL : memset(fed + count, 0, (size_t)count);
+    clear_engine_error();
+    bool ok = llama_decode(context, batch) == 0;
+    if (!ok) {
+        explain_engine_failure(error, TOKDYNO_ERROR_RUNTIME, "run the model",
+                               "try other settings or another engine");
+    }
+    return_buffer(&buffer);
     return ok;
 }

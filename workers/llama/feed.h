@@ -1,4 +1,4 @@
-/* Gives a context random tokens. Speed does not depend on what they say. */
+/* Gives a context tokens. */
 #pragma once
 
 #include "core/error.h"
@@ -15,5 +15,7 @@ json_t *describe_context(const struct llama_context *context);
 /* The position of the next token. */
 int64_t context_position(const struct llama_context *context);
 
-/* One llama_decode call of up to n_batch tokens. With `output`, the last one gets logits. */
-bool feed_tokens(struct llama_context *context, int64_t count, bool output, tokdyno_error *error);
+/* One llama_decode call of up to n_batch tokens, random ones for NULL. With `output`, the last one
+ * gets logits. */
+bool feed_tokens(struct llama_context *context, const llama_token *tokens, int64_t count,
+                 bool output, tokdyno_error *error);

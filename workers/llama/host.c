@@ -72,9 +72,6 @@ static int open_shared_memory(void) {
 
 /* Not getrusage, whose peak starts at the parent's. */
 static int64_t task_memory(bool peak) {
-#ifdef __GLIBC__
-    malloc_trim(0);
-#endif
     const char *key = peak ? "VmHWM:" : "VmRSS:";
     int64_t bytes = TD_UNKNOWN;
     FILE *status = fopen("/proc/self/status", "r");
@@ -114,4 +111,10 @@ int64_t peak_resident_bytes(void) {
 
 int64_t resident_bytes(void) {
     return task_memory(false);
+}
+
+void trim_heap(void) {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
 }

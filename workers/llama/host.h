@@ -16,8 +16,10 @@ int create_shared_memory(size_t size);
 
 int64_t peak_resident_bytes(void);
 
-/* Resident now, after handing free heap back. */
 int64_t resident_bytes(void);
+
+/* Hands free heap back to the system. */
+void trim_heap(void);
 
 /* Mixes in the size and date of the library that holds `function`. */
 uint64_t hash_library_of(uint64_t hash, any_function function);

@@ -1,8 +1,7 @@
-/* Loads real weights and times real inference, through llama.cpp's public API alone. */
+/* Times prefill and decode on random tokens, as llama-bench does. */
 #pragma once
 
-#include "protocol.h"
+#include "core/error.h"
+#include "core/json.h"
 
-json_t *handle_load(const json_t *request, tokdyno_error *error);
 json_t *handle_run(const json_t *request, tokdyno_error *error);
-json_t *handle_unload(const json_t *request, tokdyno_error *error);

@@ -1,7 +1,10 @@
 /* The llama.cpp worker. It holds one model, either real or rehearsed. */
 #include "describe.h"
+#include "device_pool.h"
 #include "engine_log.h"
+#include "generation.h"
 #include "inference.h"
+#include "loaded.h"
 #include "matmul.h"
 #include "protocol.h"
 #include "rehearsal.h"
@@ -13,10 +16,10 @@
 #include <sys/resource.h>
 
 static const operation OPERATIONS[] = {
-    {"describe", handle_describe}, {"load", handle_load}, {"run", handle_run},
-    {"unload", handle_unload},     {"open", handle_open}, {"size", handle_size},
-    {"check", handle_check},       {"plan", handle_plan}, {"time", handle_time},
-    {"matmul", handle_matmul},
+    {"describe", handle_describe}, {"load", handle_load},         {"run", handle_run},
+    {"unload", handle_unload},     {"open", handle_open},         {"size", handle_size},
+    {"check", handle_check},       {"plan", handle_plan},         {"time", handle_time},
+    {"matmul", handle_matmul},     {"generate", handle_generate}, {"pool", handle_pool},
 };
 
 int main(void) {

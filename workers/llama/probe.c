@@ -156,21 +156,19 @@ static bool reserve_scratch(probe_bench *bench, const probe *timed) {
     for (int slot = 0; slot < OPERANDS; slot++) {
         needed += timed->kinds[slot] == OPERAND_ACTIVATION ? room_for(&timed->tensors[slot]) : 0;
     }
-    if (needed > bench->scratch_bytes) {
-        free(bench->scratch);
-        bench->scratch = aligned_alloc(ALIGNMENT, needed);
-        bench->scratch_bytes = bench->scratch ? needed : 0;
-        if (bench->scratch) {
-            memset(bench->scratch, 0, needed);
-        }
+    bool is_new = needed > bench->scratch.capacity;
+    void *scratch = reserve_buffer(&bench->scratch, needed, 0, NULL);
+    /* Page faults must not count as the operation's time. */
+    if (scratch && is_new) {
+        memset(scratch, 0, bench->scratch.capacity);
     }
-    return bench->scratch != NULL;
+    return scratch != NULL;
 }
 
 static bool prepare_operands(probe_bench *bench, probe *timed) {
     bool ok = reserve_scratch(bench, timed);
     void **addresses = timed->instances[timed->runs++ % timed->instance_count];
-    char *spare = bench->scratch;
+    char *spare = bench->scratch.data;
     for (int slot = 0; ok && slot < OPERANDS; slot++) {
         struct ggml_tensor *tensor = &timed->tensors[slot];
         if (timed->kinds[slot] == OPERAND_RESIDENT) {

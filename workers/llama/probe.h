@@ -1,6 +1,7 @@
 /* One graph node, copied out of its graph so that it can be timed at any moment, in any order. */
 #pragma once
 
+#include "buffers.h"
 #include "pattern.h"
 #include "signature.h"
 
@@ -32,8 +33,7 @@ typedef struct {
     ggml_backend_t back_ends[8]; /* accelerators such as BLAS first, as in the engine */
     size_t back_end_count;
     pattern activations[GGML_TYPE_COUNT];
-    char *scratch;
-    size_t scratch_bytes;
+    tokdyno_buffer scratch;
     uint64_t random_state;
 } probe_bench;
 

@@ -1,6 +1,7 @@
 #include "rehearsal.h"
 
 #include "core/clock.h"
+#include "cost.h"
 #include "feed.h"
 #include "probe.h"
 #include "sizing.h"
@@ -79,6 +80,16 @@ static bool reads_past_table(const struct ggml_tensor *node) {
     return rows[ggml_nelements(node->src[1]) - 1] >= node->src[0]->ne[1];
 }
 
+static double resident_bytes_read(const struct ggml_tensor *node) {
+    double bytes = 0;
+    for (int slot = 0; slot < GGML_MAX_SRC; slot++) {
+        if (node->src[slot] && is_resident(node->src[slot])) {
+            bytes += source_bytes(node, slot, (node_use){0});
+        }
+    }
+    return bytes;
+}
+
 static void list_node(struct ggml_tensor *node, void *user) {
     step_listing *listing = user;
     if (reads_past_table(node)) {
@@ -98,8 +109,8 @@ static void list_node(struct ggml_tensor *node, void *user) {
     }
     td_json_add(entry, "count", 1);
     listing->hash = td_hash(listing->hash, signed_as.text, strlen(signed_as.text));
-    listing->bytes += node_bytes(node);
-    listing->flops += node_flops(node);
+    listing->bytes += resident_bytes_read(node);
+    listing->flops += node_flops(node, (node_use){0});
 }
 
 static json_t *plan_step(step planned, tokdyno_error *error) {
@@ -166,7 +177,7 @@ static bool time_step(step timed, double *ms, tokdyno_error *error) {
         return false;
     }
     double start = td_now_ms();
-    bool ok = feed_tokens(rehearsal.on.context, timed.tokens, timed.output, error);
+    bool ok = feed_tokens(rehearsal.on.context, NULL, timed.tokens, timed.output, error);
     llama_synchronize(rehearsal.on.context);
     *ms = td_now_ms() - start;
     return ok;

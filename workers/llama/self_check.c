@@ -26,7 +26,7 @@ static bool skipping_works(stage *on, tokdyno_error *error) {
 /* The last norm has gains of size 1, so each logit is a sum of n_embd products of a weight and a
  * unit value. A kernel that misreads the stand-in's layout ends far from that size. */
 static bool stand_ins_work(stage *on, tokdyno_error *error) {
-    if (!fill_graft(&on->grafted, error) || !feed_tokens(on->context, 4, true, error)) {
+    if (!fill_graft(&on->grafted, error) || !feed_tokens(on->context, NULL, 4, true, error)) {
         return false;
     }
     const struct llama_model *model = llama_get_model(on->context);

@@ -1,11 +1,10 @@
 #include "signature.h"
 
+#include "cost.h"
 #include "stage.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-enum { MASK_SLOT = 3, FP16_MINUS_INFINITY = 0xfc00 };
 
 /* Flash attention passes over masked cells, so equal shapes do not mean equal work. */
 static int64_t open_cells(const struct ggml_tensor *node, mask_memo *memo) {
@@ -18,12 +17,7 @@ static int64_t open_cells(const struct ggml_tensor *node, mask_memo *memo) {
             return memo->open_cells[i];
         }
     }
-    int64_t count = 0;
-    const ggml_fp16_t *cells = mask->data;
-    size_t cell_count = ggml_nbytes(mask) / sizeof *cells;
-    for (size_t i = 0; i < cell_count; i++) {
-        count += cells[i] != FP16_MINUS_INFINITY;
-    }
+    int64_t count = open_cells_among(mask->data, ggml_nbytes(mask) / sizeof(ggml_fp16_t));
     size_t slot = memo->next++ % TD_COUNT(memo->masks);
     memo->masks[slot] = mask;
     memo->open_cells[slot] = count;
@@ -61,29 +55,4 @@ signature sign_node(const struct ggml_tensor *node, mask_memo *memo) {
     size_t length = strlen(signed_as.text);
     snprintf(signed_as.text + length, sizeof signed_as.text - length, " #%016" PRIx64, rest);
     return signed_as;
-}
-
-double node_bytes(const struct ggml_tensor *node) {
-    double bytes = 0;
-    for (int slot = 0; slot < GGML_MAX_SRC; slot++) {
-        const struct ggml_tensor *source = node->src[slot];
-        if (source && is_resident(source) && base_tensor(source) != base_tensor(node)) {
-            bytes += share_read_by(node, slot) * (double)ggml_nelements(source) *
-                     (double)ggml_type_size(source->type) / (double)ggml_blck_size(source->type);
-        }
-    }
-    return bytes;
-}
-
-double node_flops(const struct ggml_tensor *node) {
-    double outputs = (double)ggml_nelements(node);
-    switch (node->op) {
-    case GGML_OP_MUL_MAT:
-    case GGML_OP_MUL_MAT_ID:
-        return 2 * outputs * (double)node->src[0]->ne[0];
-    case GGML_OP_FLASH_ATTN_EXT:
-        return 2 * (outputs + (double)ggml_nelements(node->src[0])) * (double)node->src[1]->ne[1];
-    default:
-        return outputs;
-    }
 }

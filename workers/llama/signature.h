@@ -17,7 +17,3 @@ typedef struct {
 } mask_memo;
 
 signature sign_node(const struct ggml_tensor *node, mask_memo *memo);
-
-/* Bytes read from weights and caches, and multiply-adds counted twice. */
-double node_bytes(const struct ggml_tensor *node);
-double node_flops(const struct ggml_tensor *node);

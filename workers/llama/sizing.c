@@ -108,6 +108,7 @@ json_t *handle_open(const json_t *request, tokdyno_error *error) {
     json_t *reply =
         json_pack("{sO so}", "model", opened.summary, "context", describe_context(context));
     survey found = {0};
+    trim_heap();
     int64_t overhead = resident_bytes();
     if (staging_available() && take_survey(context, &found, NULL)) {
         fixed_parts = sum_fixed_parts(&found);

@@ -94,7 +94,7 @@ bool walk_step(stage *on, int64_t tokens, bool output, node_visitor visit, void 
     on->walking = true;
     on->visit = visit;
     on->visitor_data = user;
-    bool ok = feed_tokens(on->context, tokens, output, error);
+    bool ok = feed_tokens(on->context, NULL, tokens, output, error);
     on->walking = false;
     /* The engine may use the same graph for the next step. */
     while (on->skipped_count > 0) {

@@ -1,0 +1,31 @@
+/* One source of readings about a device. Each vendor's file finds its own. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/* NAN where the source has none. */
+typedef struct {
+    double memory_bytes, utilization_percent;
+    double energy_j; /* since any moment */
+    double power_w;  /* from a source that has no energy counter */
+} td_reading;
+
+typedef struct td_sensor td_sensor;
+struct td_sensor {
+    const char *source;
+    td_reading (*read)(td_sensor *self);
+    void (*close)(td_sensor *self); /* may be NULL */
+    /* For the source's own use: */
+    char folder[PATH_MAX];
+    void *state;
+    double last_count, wraps;
+};
+
+/* These take a GPU by its address on the PCI bus, like 0000:c1:00.0. */
+bool td_open_nvml(const char *pci_address, td_sensor *sensor);
+bool td_open_amdgpu(const char *root, const char *pci_address, td_sensor *sensor);
+
+/* Opens the `index`-th RAPL zone among those that add up to the CPUs and their memory. */
+bool td_open_rapl(const char *root, size_t index, td_sensor *sensor);

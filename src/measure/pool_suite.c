@@ -1,0 +1,44 @@
+#include "measure/pool_suite.h"
+
+#include "pool/trial.h"
+
+#include <string.h>
+
+static const int64_t SIZES[] = {TD_KIB, 64 * TD_KIB, TD_MIB, 16 * TD_MIB, 64 * TD_MIB};
+
+/* `device` is NULL for the host's heap. */
+static bool add_trials(td_job *job, td_row *row, td_worker *worker, const json_t *device,
+                       tokdyno_error *error) {
+    for (size_t i = 0; i < TD_COUNT(SIZES); i++) {
+        td_job_progress(job, "timing the pool", (double)i / TD_COUNT(SIZES));
+        json_t *trial = device ? td_worker_call(worker,
+                                                json_pack("{ss sO sI}", "op", "pool", "device",
+                                                          td_json_at(device, "name"), "bytes",
+                                                          (json_int_t)SIZES[i]),
+                                                TD_QUICK_MS, error)
+                               : td_pool_trial(tokdyno_host_allocator(), td_touch_pages,
+                                               (size_t)SIZES[i], error);
+        if (!trial) {
+            return false;
+        }
+        json_t *entry = json_pack("{ss}", "device", device ? td_json_text(device, "name") : "host");
+        json_object_update_new(entry, trial);
+        json_array_append_new(td_json_at(row->result, "pool"), entry);
+    }
+    return true;
+}
+
+bool td_pool_row(td_job *job, td_row *row, tokdyno_error *error) {
+    json_object_set_new(row->result, "pool", json_array());
+    td_worker *worker = td_job_start_worker(job, error);
+    row->stage = worker ? "inference" : "load";
+    bool ok = worker && add_trials(job, row, worker, NULL, error);
+    TD_EACH (device, td_json_at(job->machine, "devices")) {
+        /* An accelerator like BLAS has no memory of its own. */
+        if (ok && strcmp(td_json_text(device, "type"), "accelerator") != 0) {
+            ok = add_trials(job, row, worker, device, error);
+        }
+    }
+    td_worker_stop(worker);
+    return ok;
+}

@@ -1,0 +1,4 @@
+/* Sample texts, written for tokdyno. */
+#pragma once
+
+extern const char TD_PROSE[];
