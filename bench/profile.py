@@ -7,7 +7,7 @@ from bench.programs import tokdyno
 
 def measure(case: Case) -> list[str]:
     with model_file(case.model, case.quant) as path:
-        result = tokdyno("profile", str(path), *case.flags(), "-r", "2")
+        result = tokdyno("profile", str(path), *case.flags(), "-r", "3")
     interval = result["trace_overhead_interval"]
     return [
         str(case),

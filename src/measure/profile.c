@@ -51,13 +51,13 @@ static json_t *whole_request(const profile *run, bool traced, tokdyno_error *err
     return request_once(run, prompt, run->lengths.generated, traced, error);
 }
 
-/* A few tokens bring in the weights. A whole request, where it is quick, also lets a GPU prepare
- * its kernels for these shapes. */
+/* A few tokens bring in the weights, and show the tracer what the engine fuses. A whole request,
+ * where it is quick, also lets a GPU prepare its kernels for these shapes. */
 static bool warm_up(const profile *run, tokdyno_error *error) {
     td_job_progress(run->job, run->lengths.depth > 0 ? "filling the context" : "warming up", -1);
     td_lengths few = {td_min(run->lengths.prompt, WARM_UP_PROMPT),
                       td_min(run->lengths.generated, WARM_UP_GENERATED), 0};
-    json_t *reply = request_once(run, sample_prompt(few.prompt), few.generated, false, error);
+    json_t *reply = request_once(run, sample_prompt(few.prompt), few.generated, true, error);
     double few_ms = td_spans_ms(reply, "prefill") + td_spans_ms(reply, "decode");
     bool ok = reply != NULL;
     json_decref(reply);

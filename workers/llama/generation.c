@@ -7,6 +7,7 @@
 #include "loaded.h"
 #include "protocol.h"
 #include "staging.h"
+#include "stopwatch.h"
 #include "tracer.h"
 #include "vocabulary.h"
 
@@ -126,7 +127,7 @@ static bool read_prompt(generation *run, tokdyno_error *error) {
 static bool run_step(generation *run, const char *phase, const llama_token *tokens, int64_t count,
                      bool output, bool traced, tokdyno_error *error) {
     if (traced) {
-        start_traced_step();
+        start_stopwatch();
     }
     span started = start_span(true);
     bool ok = true;

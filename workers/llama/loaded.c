@@ -6,7 +6,7 @@
 #include "header.h"
 #include "params.h"
 #include "protocol.h"
-#include "tracer.h"
+#include "stopwatch.h"
 #include "vocabulary.h"
 
 #include <stdlib.h>
@@ -105,7 +105,10 @@ json_t *handle_load(const json_t *request, tokdyno_error *error) {
         !make_context_params(settings, &context_params, error)) {
         return NULL;
     }
-    context_params.cb_eval = td_json_flag(request, "traceable") ? trace_node : NULL;
+    if (td_json_flag(request, "traceable")) {
+        context_params.cb_eval = on_traced_node;
+        context_params.abort_callback = on_node_computed;
+    }
     json_t *summary = summarize_whole_model(source, error);
     double start = td_now_ms();
     bool ok = summary && load_model(source, model_params, error);

@@ -26,7 +26,7 @@ bool comes_from_inputs(const struct ggml_tensor *tensor) {
     return within_steps_of_inputs(tensor, INPUT_CHAIN);
 }
 
-bool does_work(const struct ggml_tensor *node) {
+bool is_computed(const struct ggml_tensor *node) {
     switch (node->op) {
     case GGML_OP_NONE:
     case GGML_OP_VIEW:
@@ -35,7 +35,7 @@ bool does_work(const struct ggml_tensor *node) {
     case GGML_OP_TRANSPOSE:
         return false;
     default:
-        return node->flags & GGML_TENSOR_FLAG_COMPUTE && !ggml_is_empty(node);
+        return node->flags & GGML_TENSOR_FLAG_COMPUTE;
     }
 }
 
@@ -58,7 +58,7 @@ static void skip(stage *on, struct ggml_tensor *node) {
  * it run the nodes so far before it asks on. */
 static bool on_node(struct ggml_tensor *node, bool ask, void *user) {
     stage *on = user;
-    if (!ask || !on->walking || !does_work(node)) {
+    if (!ask || !on->walking || !is_computed(node) || ggml_is_empty(node)) {
         return !ask;
     }
     if (on->visit) {

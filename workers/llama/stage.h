@@ -35,4 +35,4 @@ bool seek_stage(stage *on, int64_t position, tokdyno_error *error);
 bool comes_from_inputs(const struct ggml_tensor *tensor);
 
 /* False for views, which only describe memory. */
-bool does_work(const struct ggml_tensor *node);
+bool is_computed(const struct ggml_tensor *node);

@@ -1,16 +1,7 @@
-/* Times every operation of a step, through the engine's cb_eval. */
+/* Sums the operations of traced steps. */
 #pragma once
 
-#include "core/error.h"
 #include "core/json.h"
-
-#include <ggml.h>
-
-/* The context's cb_eval. Outside a traced step it lets the engine run as usual. */
-bool trace_node(struct ggml_tensor *node, bool ask, void *unused);
-
-/* A traced step is one micro-batch, since the engine builds its next graph over the last. */
-void start_traced_step(void);
 
 /* Sums of traced steps. Start `ops` as an empty object, and `timeline` as an array or NULL. */
 typedef struct {
@@ -18,5 +9,5 @@ typedef struct {
     json_t *timeline; /* [id, start_ms, duration_ms] */
 } trace;
 
-/* Adds the step's operations to the trace. Returns their time, or NAN when memory ran out. */
+/* Stops the stopwatch, and adds its operations. Returns their time, or NAN if memory ran out. */
 double finish_traced_step(trace *into, const char *phase);
