@@ -16,7 +16,7 @@ build|library jansson|libjansson-dev|jansson-devel|jansson
 build|library hwloc|libhwloc-dev|hwloc-devel|hwloc
 build|library sqlite3|libsqlite3-dev|sqlite-devel|sqlite
 npm|program npm|npm ca-certificates|npm|node
-test|library cmocka|libcmocka-dev|libcmocka-devel|cmocka
+test|library cmocka|libcmocka-dev|libcmocka-devel libtsan|cmocka
 test|module ensurepip|python3-venv ca-certificates|python3|python
 lint|program clang-format|clang-format|clang-tools-extra|clang-format
 lint|program clang-tidy|clang-tidy|clang-tools-extra|llvm
