@@ -46,9 +46,8 @@ typedef struct {
     size_t capacity; /* usable from `data` on */
     void *handle;    /* that of the block that `data` lies in */
     struct {
-        const tokdyno_pool *pool;
+        uint64_t pool, serial;
         uint32_t shelf, slot;
-        uint64_t serial;
     } ticket; /* private */
 } tokdyno_buffer;
 

@@ -96,7 +96,7 @@ static bool run_row(td_job *job, const json_t *planned, tokdyno_error *error) {
 /* Fails only when every row was refused for its model or its flags: then nothing was run. */
 static bool run_rows(td_job *job, const json_t *rows, tokdyno_error *error) {
     bool all_refused = true;
-    job->row_count = json_array_size(rows);
+    job->rows = rows;
     TD_EACH (planned, rows) {
         job->row = planned_index;
         tokdyno_error failure = {
@@ -115,7 +115,10 @@ static bool run_rows(td_job *job, const json_t *rows, tokdyno_error *error) {
 static const char *const FILE_OPTIONS[] = {"trace", "folded"};
 
 static bool check_files(const tokdyno_request *request, tokdyno_error *error) {
-    bool ok = true;
+    bool ok =
+        !json_equal(td_json_at(request->values, "trace"), td_json_at(request->values, "folded")) ||
+        TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                "--trace and --folded name the same file; give each its own");
     for (size_t i = 0; ok && i < TD_COUNT(FILE_OPTIONS); i++) {
         const char *path = td_json_text(request->values, FILE_OPTIONS[i]);
         ok = !*path || td_check_output_file(path, error);

@@ -3,11 +3,15 @@
 #include "core/request.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+static bool has_prompt(const tokdyno_request *request) {
+    return td_json_at(request->given, "prompt") || td_json_at(request->given, "prompt_file");
+}
 
 /* Fills in -c, or checks it. A default length shrinks to fit a small context that was asked for. */
 static bool settle_context(const tokdyno_request *request, json_t *settings, tokdyno_error *error) {
-    bool own_prompt =
-        td_json_at(request->given, "prompt") || td_json_at(request->given, "prompt_file");
+    bool own_prompt = request->command->id == TD_PROFILE && has_prompt(request);
     if (own_prompt && td_json_at(request->given, "n_prompt")) {
         return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
                        "a prompt of your own has its own length; leave out -p");
@@ -17,7 +21,14 @@ static bool settle_context(const tokdyno_request *request, json_t *settings, tok
         json_object_set_new(settings, "n_prompt", json_integer(0));
     }
     int64_t depth = td_json_int(settings, "n_depth");
-    int64_t context = td_json_int(settings, "n_ctx");
+    /* Sequences share the context evenly. */
+    int64_t sequences = td_max(1, td_json_int(settings, "n_parallel"));
+    int64_t whole = td_json_int(settings, "n_ctx");
+    int64_t context = whole == TD_UNKNOWN ? whole : whole / sequences;
+    if (sequences > td_json_int(settings, "n_batch")) {
+        return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                       "-b cannot hold a token of each sequence; raise it to --parallel or more");
+    }
     int64_t sum = depth + td_json_int(settings, "n_prompt") + td_json_int(settings, "n_gen");
     if (sum == depth && request->command->id != TD_PREDICT && !own_prompt) {
         return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
@@ -29,12 +40,12 @@ static bool settle_context(const tokdyno_request *request, json_t *settings, tok
             "-p, -n and -d add up to 0; to predict memory alone, add a context, like -c 4096");
     }
     if (context == TD_UNKNOWN) {
-        if (sum > TD_MOST_TOKENS) {
+        if (sum * sequences > TD_MOST_TOKENS) {
             return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
-                           "-p, -n and -d add up to %" PRId64 "; make their sum %d or less", sum,
-                           TD_MOST_TOKENS);
+                           "-p, -n and -d add up to %" PRId64 "; make their sum %d or less",
+                           sum * sequences, TD_MOST_TOKENS);
         }
-        return json_object_set_new(settings, "n_ctx", json_integer(sum)) == 0;
+        return json_object_set_new(settings, "n_ctx", json_integer(sum * sequences)) == 0;
     }
     static const char *const LENGTHS[][2] = {{"n_prompt", "-p"}, {"n_gen", "-n"}};
     for (size_t i = 0; i < TD_COUNT(LENGTHS); i++) {
@@ -46,7 +57,7 @@ static bool settle_context(const tokdyno_request *request, json_t *settings, tok
             return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
                            "-c %" PRId64 " cannot hold -d %" PRId64 " and %s %" PRId64
                            "; raise it to %" PRId64 " or leave it out",
-                           context, depth, LENGTHS[i][1], length, sum);
+                           whole, depth, LENGTHS[i][1], length, sum * sequences);
         }
         json_object_set_new(settings, LENGTHS[i][0], json_integer(context - depth));
     }
@@ -79,7 +90,11 @@ static json_t *combination(const tokdyno_request *request, size_t index, size_t 
 json_t *td_request_combinations(const tokdyno_request *request, int64_t default_threads,
                                 tokdyno_error *error) {
     bool takes_models = *request->command->operands;
-    if (td_json_at(request->values, "suite") && !td_request_has_suite(request, "speed")) {
+    bool needs_model = request->command->id != TD_BENCH;
+    TD_EACH (suite, td_json_at(request->values, "suite")) {
+        needs_model |= strcmp(json_string_value(suite), "pool") != 0;
+    }
+    if (!needs_model) {
         return json_array();
     }
     if (takes_models && !td_json_at(request->values, "model")) {

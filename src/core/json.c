@@ -119,6 +119,14 @@ json_t *td_json_select(const json_t *array, const char *key, const char *text) {
     return selected;
 }
 
+json_t *td_json_pluck(const json_t *array, const char *path) {
+    json_t *values = json_array();
+    TD_EACH (item, array) {
+        json_array_append(values, td_json_at(item, path));
+    }
+    return values;
+}
+
 double td_json_sum(const json_t *array, const char *path) {
     double sum = 0;
     TD_EACH (item, array) {

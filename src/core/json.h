@@ -46,6 +46,9 @@ bool td_json_has_text(const json_t *array, const char *text);
 /* A new array of all objects whose `key` is `text`. */
 json_t *td_json_select(const json_t *array, const char *key, const char *text);
 
+/* A new array of what the items have at `path`. */
+json_t *td_json_pluck(const json_t *array, const char *path);
+
 /* Of the numbers at `path` in each item. An item without one adds nothing. */
 double td_json_sum(const json_t *array, const char *path);
 

@@ -63,7 +63,8 @@ static bool add_integers(const td_option *option, const char *item, json_t *valu
 static json_t *parse_decimal(const td_option *option, const char *item, tokdyno_error *error) {
     /* Jansson reads a decimal point in every locale, which strtod does not. */
     char padded[32];
-    snprintf(padded, sizeof padded, "%s%s", item[0] == '.' ? "0" : "", item);
+    int length = (int)strlen(item) - (option->kind == TD_PERCENT && td_ends_with(item, "%"));
+    snprintf(padded, sizeof padded, "%s%.*s", item[0] == '.' ? "0" : "", length, item);
     json_t *value = json_loads(padded, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
     double number = td_json_number(value, "");
     bool seconds = option->kind == TD_SECONDS;
@@ -98,7 +99,8 @@ json_t *td_option_string(const char *text, tokdyno_error *error) {
     json_t *value = json_string(text);
     if (!value) {
         td_error_set(error, TOKDYNO_ERROR_USAGE,
-                     "'%s' is not valid UTF-8; rename it, or make a link with a plain name", text);
+                     "'%s' is not valid UTF-8; type it in UTF-8, or give a file a plain name",
+                     text);
     }
     return value;
 }
@@ -114,6 +116,7 @@ static bool add_item(const td_option *option, const char *item, json_t *values,
     case TD_INTEGER:
         return add_integers(option, item, values, error);
     case TD_SECONDS:
+    case TD_PERCENT:
     case TD_DECIMAL:
         return json_array_append_new(values, parse_decimal(option, item, error)) == 0;
     case TD_CHOICE:

@@ -1,6 +1,7 @@
 #include "core/options.h"
 
-#define MODELS (TD_PREDICT | TD_BENCH | TD_PROFILE)
+#define MEASURING (TD_BENCH | TD_PROFILE)
+#define MODELS (TD_PREDICT | MEASURING)
 #define ALL (TD_MACHINE | MODELS)
 #define CACHE_TYPES "f16|f32|bf16|q8_0|q4_0|q4_1|q5_0|q5_1|iq4_nl"
 
@@ -40,6 +41,10 @@ const td_option TD_OPTIONS[] = {
      0, "flash attention; 1 and 0 also work"},
     {"n_threads", "-t", "--threads", TD_INTEGER, TD_SETTING, ALL, "N", NULL, 1, 512,
      "CPU threads (default: the usable performance cores)"},
+    {"mode", NULL, "--mode", TD_CHOICE, TD_SETTING, TD_BENCH, "warm|cold", "warm", 0, 0,
+     "cold loads from disk for every repeat; either adds the load suite"},
+    {"n_parallel", "-np", "--parallel", TD_INTEGER, TD_SETTING, TD_BENCH, "N", "1", 1, 256,
+     "sequences to run together"},
     {"n_ctx", "-c", "--ctx-size", TD_INTEGER, TD_SETTING, MODELS, "N", NULL, 1, TD_MOST_TOKENS,
      "context to allocate (default: -p + -n + -d)"},
     {"n_depth", "-d", "--n-depth", TD_INTEGER, TD_SETTING, MODELS, "N", "0", 0, TD_MOST_TOKENS,
@@ -50,13 +55,16 @@ const td_option TD_OPTIONS[] = {
      "tokens to generate, 0 to skip decode"},
     {"temperature", NULL, "--temp", TD_DECIMAL, TD_SETTING, TD_PROFILE, "T", "0.8", 0, 100,
      "sampling temperature, 0 for the likeliest token"},
-    {"suite", NULL, "--suite", TD_CHOICE, TD_LIST, TD_BENCH, "speed|pool", "speed", 0, 0,
-     "what to measure, as a list"},
-    {"prompt", NULL, "--prompt", TD_STRING, TD_SINGLE, TD_PROFILE, "TEXT", NULL, 0, 0,
-     "a prompt of your own, in place of -p"},
-    {"prompt_file", NULL, "--prompt-file", TD_STRING, TD_SINGLE, TD_PROFILE, "FILE", NULL, 0, 0,
+    {"suite", NULL, "--suite", TD_CHOICE, TD_LIST, TD_BENCH,
+     "speed|load|generate|tokenizer|embed|pool|all", "speed", 0, 0,
+     "what to measure, as a list; an embedding model gets embed"},
+    {"temperatures", NULL, "--temp", TD_DECIMAL, TD_LIST, TD_BENCH, "T,...", "0,0.7,1", 0, 100,
+     "temperatures for the generate suite"},
+    {"prompt", NULL, "--prompt", TD_STRING, TD_SINGLE, MEASURING, "TEXT", NULL, 0, 0,
+     "a text of your own, in place of ours"},
+    {"prompt_file", NULL, "--prompt-file", TD_STRING, TD_SINGLE, MEASURING, "FILE", NULL, 0, 0,
      "the same from a file, or - for standard input"},
-    {"seed", NULL, "--seed", TD_INTEGER, TD_SINGLE, TD_PROFILE, "N", "1", 0, INT32_MAX,
+    {"seed", NULL, "--seed", TD_INTEGER, TD_SINGLE, MEASURING, "N", "1", 0, INT32_MAX,
      "seed for sampling"},
     {"trace", NULL, "--trace", TD_STRING, TD_SINGLE, TD_PROFILE, "FILE", NULL, 0, 0,
      "write a Chrome trace, for Perfetto"},
@@ -64,8 +72,12 @@ const td_option TD_OPTIONS[] = {
      "write folded stacks, for a flame graph"},
     {"repetitions", "-r", "--repetitions", TD_INTEGER, TD_SINGLE, TD_PROFILE, "N", NULL, 1, 1000,
      "requests to average (default: one, or more if they are short)"},
-    {"repetitions", "-r", "--repetitions", TD_INTEGER, TD_SINGLE, TD_BENCH, "N", "6", 1, 100000,
-     "timed runs of each phase; an interval needs 6"},
+    {"repetitions", "-r", "--repetitions", TD_INTEGER, TD_SINGLE, TD_BENCH, "N", NULL, 1, 100000,
+     "a fixed number of repeats; an interval needs 6"},
+    {"precision", NULL, "--precision", TD_PERCENT, TD_SINGLE, TD_BENCH, "PERCENT", "3", 0, 100,
+     "without -r, repeat until the interval is this close"},
+    {"max_time", NULL, "--max-time", TD_SECONDS, TD_SINGLE, TD_BENCH, "SECONDS", "60", 0, 86400,
+     "or until a combination has taken this long"},
     {"assume_fit", NULL, "--assume-fit", TD_SWITCH, TD_SINGLE, TD_PREDICT, NULL, NULL, 0, 0,
      "predict the speed of a model that does not fit"},
     {"max_time", NULL, "--max-time", TD_SECONDS, TD_SINGLE, TD_PREDICT, "SECONDS", "8", 0, 3600,
@@ -74,6 +86,8 @@ const td_option TD_OPTIONS[] = {
      "an engine made by 'make engine', or the path of a worker"},
     {"rpc", "-rpc", "--rpc", TD_STRING, TD_SINGLE, ALL, "HOST:PORT,...", NULL, 0, 0,
      "ggml-rpc-server devices to add"},
+    {"timeout", NULL, "--timeout", TD_SECONDS, TD_SINGLE, ALL, "SECONDS", "60", 0, 86400,
+     "give up on an engine that shows no progress for this long"},
     {"no_store", NULL, "--no-store", TD_SWITCH, TD_SINGLE, ALL, NULL, NULL, 0, 0,
      "neither read nor write cached timings"},
     {"refresh", NULL, "--refresh", TD_SWITCH, TD_SINGLE, TD_MACHINE | TD_PREDICT | TD_PROFILE, NULL,

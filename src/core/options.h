@@ -14,7 +14,15 @@ typedef struct {
     const char *summary;
 } td_command;
 
-typedef enum { TD_SWITCH, TD_INTEGER, TD_SECONDS, TD_DECIMAL, TD_CHOICE, TD_STRING } td_option_kind;
+typedef enum {
+    TD_SWITCH,
+    TD_INTEGER,
+    TD_SECONDS,
+    TD_PERCENT,
+    TD_DECIMAL,
+    TD_CHOICE,
+    TD_STRING
+} td_option_kind;
 
 /* A setting takes a comma list, with a result for each value. A list is one value of many parts. */
 typedef enum { TD_SINGLE, TD_SETTING, TD_LIST } td_option_use;

@@ -32,6 +32,10 @@ bool td_check_output_file(const char *path, tokdyno_error *error) {
         return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
                        "%s is a model, and would be overwritten; name another file", path);
     }
+    if (strcmp(path, "-") == 0) {
+        return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                       "- is not a file to write; name one, or /dev/stdout");
+    }
     if (exists && S_ISDIR(status.st_mode)) {
         return fail(path, EISDIR, TOKDYNO_ERROR_USAGE, error);
     }

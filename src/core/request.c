@@ -162,5 +162,6 @@ void tokdyno_request_free(tokdyno_request *request) {
 }
 
 bool td_request_has_suite(const tokdyno_request *request, const char *suite) {
-    return td_json_has_text(td_json_at(request->values, "suite"), suite);
+    const json_t *suites = td_json_at(request->values, "suite");
+    return td_json_has_text(suites, suite) || td_json_has_text(suites, "all");
 }

@@ -34,6 +34,8 @@ static json_t *summarize(const json_t *samples, double slow_tail) {
     json_t *figure = td_figure_predicted(
         (td_estimate){td_quantile(sorted, count, 0.5), interval.low, interval.high});
     json_object_set_new(figure, "p90", td_json_new_number(td_quantile(sorted, count, slow_tail)));
+    json_object_set_new(figure, "mean", td_json_new_number(td_mean(sorted, count)));
+    json_object_set_new(figure, "stddev", td_json_new_number(td_standard_deviation(sorted, count)));
     json_object_set_new(figure, "samples", json_deep_copy(samples));
     free(sorted);
     return figure;

@@ -55,3 +55,17 @@ td_interval td_median_interval(const double *sorted, size_t count) {
     }
     return k == 0 ? (td_interval){NAN, NAN} : (td_interval){sorted[k - 1], sorted[count - k]};
 }
+
+double td_trend_score(const double *values, size_t count) {
+    enum { MOST_COMPARED = 1000 };
+    size_t stride = count / MOST_COMPARED + 1;
+    double compared = 0;
+    double rises = 0;
+    for (size_t i = 0; i < count; i += stride) {
+        compared++;
+        for (size_t j = i + stride; j < count; j += stride) {
+            rises += ascending(&values[j], &values[i]);
+        }
+    }
+    return rises / sqrt(compared * (compared - 1) * (2 * compared + 5) / 18);
+}

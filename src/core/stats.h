@@ -17,3 +17,6 @@ typedef struct {
 
 /* A 95% confidence interval of the median that assumes no distribution. It needs six values. */
 td_interval td_median_interval(const double *sorted, size_t count);
+
+/* Mann and Kendall's test for a rise or a fall along the values, in standard deviations. */
+double td_trend_score(const double *values, size_t count);

@@ -130,6 +130,12 @@ static void explain_death(td_process *process, tokdyno_error *error) {
         td_error_set(error, TOKDYNO_ERROR_MEMORY,
                      "the engine was killed, most likely for lack of memory; "
                      "'tokdyno predict' shows what fits");
+    } else if (strstr(process->log_tail, "bad_alloc") ||
+               strstr(process->log_tail, "failed to allocate") ||
+               strstr(process->log_tail, "out of memory") ||
+               strstr(process->log_tail, "insufficient memory")) {
+        td_error_set(error, TOKDYNO_ERROR_MEMORY,
+                     "the engine ran out of memory (%s); 'tokdyno predict' shows what fits", words);
     } else if (WIFSIGNALED(status) && WTERMSIG(status) == SIGILL) {
         td_error_set(error, TOKDYNO_ERROR_RUNTIME,
                      "the engine uses instructions that this CPU lacks; build it on this machine");
@@ -145,12 +151,13 @@ static void explain_death(td_process *process, tokdyno_error *error) {
 /* Waits for more bytes. */
 static bool receive(td_process *process, double deadline_ms, tokdyno_error *error) {
     double left = deadline_ms - td_now_ms();
-    if (deadline_ms >= 0 && left <= 0) {
-        return TD_FAIL(error, TOKDYNO_ERROR_TIMEOUT, "the engine stopped answering (%s)",
+    if (left <= 0) {
+        return TD_FAIL(error, TOKDYNO_ERROR_TIMEOUT,
+                       "the engine stopped answering (%s); if it is only slow, raise --timeout",
                        last_words(process));
     }
     struct pollfd watched[] = {{process->channel, POLLIN, 0}, {process->log, POLLIN, 0}};
-    if (poll(watched, TD_COUNT(watched), deadline_ms < 0 ? -1 : (int)left + 1) <= 0) {
+    if (poll(watched, TD_COUNT(watched), (int)left + 1) <= 0) {
         return true;
     }
     if (watched[1].revents) {

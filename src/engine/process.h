@@ -20,7 +20,7 @@ bool td_process_start(td_process *process, const char *path, tokdyno_error *erro
 void td_process_write_line(td_process *process, const char *line);
 
 /* Returns a line that the caller frees. On failure the process has been ended, and the error says
- * how it died. A negative deadline means none. */
+ * how it died. */
 char *td_process_read_line(td_process *process, double deadline_ms, tokdyno_error *error);
 
 /* May be called again. */

@@ -3,13 +3,14 @@
 #include "core/clock.h"
 #include "engine/process.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 struct td_worker {
     td_process process;
     json_t *description;
-    double cpu_ms;
+    double cpu_ms, start_ms, patience_ms;
     void (*progress)(void *, double);
     void *progress_user;
 };
@@ -49,15 +50,17 @@ json_t *td_worker_call(td_worker *worker, json_t *request, double limit_ms, tokd
     td_process_write_line(&worker->process, line);
     free(line);
 
-    double deadline_ms = limit_ms < 0 ? TD_NO_LIMIT : td_now_ms() + limit_ms;
+    double deadline_ms = limit_ms < 0 ? INFINITY : td_now_ms() + limit_ms;
     json_t *reply = NULL;
-    while ((reply = read_message(worker, deadline_ms, error)) && td_json_at(reply, "progress")) {
-        if (worker->progress) {
+    while ((reply = read_message(worker, fmin(deadline_ms, td_now_ms() + worker->patience_ms),
+                                 error)) &&
+           td_json_at(reply, "progress")) {
+        if (worker->progress && td_json_number(reply, "progress") >= 0) {
             worker->progress(worker->progress_user, td_json_number(reply, "progress"));
         }
         json_decref(reply);
     }
-    worker->cpu_ms = td_json_number(reply, "cpu_ms");
+    worker->cpu_ms = reply ? td_json_number(reply, "cpu_ms") : worker->cpu_ms;
     json_object_del(reply, "cpu_ms");
     if (td_json_at(reply, "error")) {
         td_error_set(error, td_error_code(td_json_text(reply, "error.type")), "%s",
@@ -68,16 +71,20 @@ json_t *td_worker_call(td_worker *worker, json_t *request, double limit_ms, tokd
     return reply;
 }
 
-td_worker *td_worker_start(const char *path, const char *rpc, tokdyno_error *error) {
+td_worker *td_worker_start(const char *path, const char *rpc, double patience_ms,
+                           tokdyno_error *error) {
     td_worker *worker = calloc(1, sizeof *worker);
     if (!worker) {
         return TD_FAIL_NULL(error, TD_NO_MEMORY);
     }
+    worker->patience_ms = patience_ms;
+    double start = td_now_ms();
     if (td_process_start(&worker->process, path, error)) {
         worker->description = td_worker_call(
             worker, json_pack("{ss ss}", "op", "describe", "rpc", rpc), TD_QUICK_MS, error);
     }
     if (td_json_int(worker->description, "protocol") == TD_PROTOCOL) {
+        worker->start_ms = td_now_ms() - start;
         return worker;
     }
     if (worker->description) {
@@ -87,6 +94,10 @@ td_worker *td_worker_start(const char *path, const char *rpc, tokdyno_error *err
     }
     td_worker_stop(worker);
     return NULL;
+}
+
+double td_worker_start_ms(const td_worker *worker) {
+    return worker->start_ms;
 }
 
 const json_t *td_worker_description(const td_worker *worker) {

@@ -6,14 +6,20 @@
 
 enum { TD_PROTOCOL = 1 };
 
-/* Requests that do no heavy work get this long. Real inference has no limit. */
+/* Requests that do no heavy work get this long. Real inference has no limit, as long as the
+ * worker shows signs of life. */
 #define TD_QUICK_MS 60e3
 #define TD_NO_LIMIT (-1.0)
 
 typedef struct td_worker td_worker;
 
-/* Starts the program and asks it to describe itself. `rpc` lists servers to add, or is "". */
-td_worker *td_worker_start(const char *path, const char *rpc, tokdyno_error *error);
+/* Starts the program and asks it to describe itself. `rpc` lists servers to add, or is "".
+ * `patience_ms` is how long it may be silent. */
+td_worker *td_worker_start(const char *path, const char *rpc, double patience_ms,
+                           tokdyno_error *error);
+
+/* How long that took. */
+double td_worker_start_ms(const td_worker *worker);
 
 /* {engine, devices}. Borrowed. */
 const json_t *td_worker_description(const td_worker *worker);

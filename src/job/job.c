@@ -9,17 +9,37 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <sys/resource.h>
 
 static void forward_progress(void *job, double fraction) {
     td_job_progress(job, ((td_job *)job)->activity, fraction);
 }
 
+static void drop_kept_worker(td_job *job) {
+    td_worker_stop(job->kept_worker);
+    json_decref(job->kept_reply);
+    job->kept_worker = NULL;
+    job->kept_reply = NULL;
+}
+
 td_worker *td_job_start_worker(td_job *job, tokdyno_error *error) {
+    drop_kept_worker(job);
+    return td_job_take_idle_worker(job, error);
+}
+
+/* A worker cannot see a remote device getting on, so it is silent for a whole batch. */
+static double patience_ms(const tokdyno_request *request) {
+    enum { REMOTE_FACTOR = 10 };
+    bool remote = td_json_at(request->values, "rpc") && !td_json_at(request->given, "timeout");
+    return 1e3 * td_json_number(request->values, "timeout") * (remote ? REMOTE_FACTOR : 1);
+}
+
+td_worker *td_job_take_idle_worker(td_job *job, tokdyno_error *error) {
     td_worker *worker = job->unused_worker;
     job->unused_worker = NULL;
     if (!worker) {
-        worker =
-            td_worker_start(job->worker_path, td_json_text(job->request->values, "rpc"), error);
+        worker = td_worker_start(job->worker_path, td_json_text(job->request->values, "rpc"),
+                                 patience_ms(job->request), error);
     }
     if (worker) {
         td_worker_on_progress(worker, forward_progress, job);
@@ -73,6 +93,7 @@ void td_job_close(td_job *job) {
                 "Timings are not being cached (%s).", td_cache_problem(job->cache));
     }
     td_cache_close(job->cache);
+    drop_kept_worker(job);
     td_worker_stop(job->unused_worker);
     json_decref(job->prompt);
     json_decref(job->timelines);
@@ -92,15 +113,20 @@ void td_job_progress(td_job *job, const char *activity, double fraction) {
         return;
     }
     char line[160];
-    if (job->row_count > 1) {
-        snprintf(line, sizeof line, "[%zu/%zu] %s", job->row + 1, job->row_count, activity);
+    if (json_array_size(job->rows) > 1) {
+        snprintf(line, sizeof line, "[%zu/%zu] %s", job->row + 1, json_array_size(job->rows),
+                 activity);
         activity = line;
     }
     job->request->progress(job->request->progress_user, activity, fmin(fraction, 1));
 }
 
 td_watch td_watch_start(const td_worker *worker) {
-    return (td_watch){td_os_activity(""), td_clock_ms(CLOCK_PROCESS_CPUTIME_ID) +
+    struct rusage ended = {0};
+    getrusage(RUSAGE_CHILDREN, &ended);
+    double ended_ms = 1e3 * (double)(ended.ru_utime.tv_sec + ended.ru_stime.tv_sec) +
+                      (double)(ended.ru_utime.tv_usec + ended.ru_stime.tv_usec) / 1e3;
+    return (td_watch){td_os_activity(""), td_clock_ms(CLOCK_PROCESS_CPUTIME_ID) + ended_ms +
                                               (worker ? td_worker_cpu_ms(worker) : 0)};
 }
 
@@ -111,12 +137,20 @@ bool td_watch_end(const td_job *job, td_watch started, const td_worker *worker, 
                                now.own_cpu_ms - started.own_cpu_ms, threads, warnings);
 }
 
+void td_row_note_model(td_row *row, const json_t *reply) {
+    json_object_update(td_json_at(row->result, "model"), td_json_at(reply, "model"));
+    json_object_set(row->result, "devices_used", td_json_at(reply, "devices_used"));
+}
+
 json_t *td_row_open_model(td_row *row, td_worker *worker, json_t *request, double limit_ms,
                           tokdyno_error *error) {
+    json_t *settings = json_copy(row->settings);
+    json_object_update(settings, td_json_at(request, "instead"));
+    json_object_del(request, "instead");
     json_object_update_new(request,
-                           json_pack("{sO sO}", "model", row->source, "settings", row->settings));
+                           json_pack("{sO so}", "model", row->source, "settings", settings));
     json_t *reply = td_worker_call(worker, request, limit_ms, error);
-    json_object_update(td_json_at(row->result, "model"), td_json_at(reply, "model"));
+    td_row_note_model(row, reply);
     /* llama.cpp meets many impossible values in a header with an assertion. */
     bool asserted = !reply && !td_worker_alive(worker) && error->code == TOKDYNO_ERROR_RUNTIME &&
                     strstr(error->message, "the engine crashed");
@@ -136,13 +170,14 @@ json_t *td_row_run(td_row *row, td_worker *worker, json_t *request, tokdyno_erro
                      "%s; try a smaller -d or -p, other settings or another engine",
                      error->message);
     }
-    if (td_json_at(reply, "peak_rss_bytes")) {
+    if (td_json_int(reply, "peak_rss_bytes") > td_json_int(row->result, "peak_rss_bytes")) {
         json_object_set(row->result, "peak_rss_bytes", td_json_at(reply, "peak_rss_bytes"));
     }
     return reply;
 }
 
-bool td_row_has_weights(const td_row *row, tokdyno_error *error) {
+bool td_row_get_weights(td_job *job, td_row *row, tokdyno_error *error) {
+    (void)job;
     return td_json_at(row->source, "files") ||
            TD_FAIL(error, TOKDYNO_ERROR_USAGE,
                    "%s is a built-in shape with no weights; use predict, or give a GGUF file",

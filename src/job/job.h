@@ -17,8 +17,11 @@ typedef struct {
     json_t *timelines;                   /* {result, untraced, traced} for each profile */
     td_cache *cache;
     char worker_path[PATH_MAX];
-    td_worker *unused_worker; /* the one that described the engine */
-    size_t row, row_count;
+    td_worker *unused_worker; /* one that holds no model */
+    td_worker *kept_worker; /* one that a row left loaded for the next, with its reply to `load` */
+    json_t *kept_reply;
+    const json_t *rows; /* {source, settings} */
+    size_t row;
     const char *activity;
 } td_job;
 
@@ -27,8 +30,10 @@ bool td_job_open(td_job *job, const tokdyno_request *request, json_t *machine,
                  tokdyno_error *error);
 void td_job_close(td_job *job);
 
-/* A worker that holds no model yet. The caller stops it. */
+/* A worker that holds no model yet. The caller stops it. The first also stops a kept worker, whose
+ * memory the next model needs. */
 td_worker *td_job_start_worker(td_job *job, tokdyno_error *error);
+td_worker *td_job_take_idle_worker(td_job *job, tokdyno_error *error);
 
 /* Names this machine, engine build and thread count for the cache. */
 typedef struct {
@@ -40,7 +45,8 @@ td_scope td_job_scope(const td_job *job, int64_t threads);
 /* `activity` must outlive the job. Later fractions from a worker are shown under it too. */
 void td_job_progress(td_job *job, const char *activity, double fraction);
 
-/* Watches what else the machine does while a worker, which may be NULL, is timed. */
+/* Watches what else the machine does while a worker, or with NULL workers that start and end in the
+ * meantime, are timed. */
 typedef struct {
     td_activity activity;
     double own_cpu_ms;
@@ -61,16 +67,19 @@ typedef struct {
     const char *stage; /* "load" or "inference", for an error */
 } td_row;
 
-/* Adds the row's model and settings to `request`, which it takes over, sends it, and copies what
- * the reply tells of the model. */
+/* Adds the row's model and settings to `request`, which it takes over, sends it, and notes the
+ * reply. The members of its `instead` replace settings. */
 json_t *td_row_open_model(td_row *row, td_worker *worker, json_t *request, double limit_ms,
                           tokdyno_error *error);
 
 /* Sends a request that runs the model. Keeps the peak memory, in case a later one kills it. */
 json_t *td_row_run(td_row *row, td_worker *worker, json_t *request, tokdyno_error *error);
 
-/* False for a built-in shape. */
-bool td_row_has_weights(const td_row *row, tokdyno_error *error);
+/* Copies what a reply to `load` or `open` tells of the model. */
+void td_row_note_model(td_row *row, const json_t *reply);
+
+/* Makes sure that the whole files are here. */
+bool td_row_get_weights(td_job *job, td_row *row, tokdyno_error *error);
 
 /* How much of the settings' -p, -n and -d applies to the model that `context` describes. */
 typedef struct {

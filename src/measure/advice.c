@@ -19,6 +19,12 @@ enum { MOST_FINDINGS = 3 };
 /* Q4_K_M averages just under 5 bits a weight. */
 #define SMALL_QUANT_BITS 5.2
 
+/* Q6_K and up. The 4-bit quant of a small model can come near 6. */
+#define LARGE_QUANT_BITS 6.4
+
+/* A shorter prompt is not worth shortening. */
+enum { LONG_PROMPT = 64 };
+
 typedef struct {
     const json_t *result, *machine, *phase;
     const char *name; /* of the phase */
@@ -125,18 +131,33 @@ static bool has_idle_cores(const inquiry *in) {
     return runs_on_cpu(in) && td_json_number(in->result, "settings.n_threads") + 1 <= cores;
 }
 
+static bool in_a_layer(const json_t *op, const char *test) {
+    return multiplies_weights(op, test) && td_json_at(op, "layer");
+}
+
 static const char *remedy_for_reading(const inquiry *in, const json_t *products) {
-    bool near = td_json_number(products, "ceiling_share") >= NEAR_THE_CEILING;
+    bool near = td_json_number(products, "ceiling_share") >= NEAR_THE_CEILING &&
+                has(products, "bound=bandwidth");
+    json_t *layers = part_of_phase(in, in_a_layer, NULL);
+    json_t *simplest = part_of_phase(in, in_a_layer, "type=q4_0");
+    double bits = bits_a_weight(layers);
+    bool is_q4_0 = td_json_number(simplest, "share") > td_json_number(layers, "share") / 2;
+    json_decref(layers);
+    json_decref(simplest);
     if (!near && has_idle_cores(in)) {
         return "Raise -t: there are cores to spare, and the memory is not saturated.";
     }
-    if (bits_a_weight(products) > SMALL_QUANT_BITS) {
-        return "Try Q4_K_M or Q4_0, which read under 5 bits a weight.";
+    if (bits > LARGE_QUANT_BITS) {
+        return "Try a 4-bit quant, like Q4_K_M or Q4_0, which has less to read.";
     }
-    return near ? "Little is left to tune. Try a smaller model or a mixture of experts, which read "
-                  "less, or a device with faster memory."
-                : "The kernels hold it back more than the memory. Try Q4_0, whose blocks are the "
-                  "cheapest to unpack, or a smaller model.";
+    if (!near && !is_q4_0) {
+        return "The kernels hold it back more than the memory. Compare Q4_0, whose blocks are the "
+               "cheapest to unpack.";
+    }
+    return td_json_find(in->ops, "role", "experts")
+               ? "Try a model with fewer active parameters, or a faster device."
+               : "Try a smaller model or a mixture of experts, which read less, or a faster "
+                 "device.";
 }
 
 static const char *remedy_for_computing(const inquiry *in) {
@@ -146,6 +167,9 @@ static const char *remedy_for_computing(const inquiry *in) {
     if (td_json_int(in->result, "settings.n_ubatch") <
         td_min(256, td_json_int(in->result, "input_tokens"))) {
         return "Raise -ub, so that each weight serves more tokens once it is read.";
+    }
+    if (td_json_int(in->result, "input_tokens") < LONG_PROMPT) {
+        return "The prompt is short already. Try a smaller model, or a faster device.";
     }
     return runs_on_cpu(in) ? "Shorten the prompt, or keep its start the same so that a server can "
                              "reuse it. A GPU speeds up this part the most."
@@ -157,22 +181,37 @@ static void look_at_weights(const inquiry *in) {
     json_t *products = part_of_phase(in, multiplies_weights, NULL);
     double share = td_json_number(products, "share");
     double reached = td_json_number(products, "ceiling_share");
-    if (has(products, "bound=bandwidth")) {
-        double per_token =
-            td_json_number(products, "weight_bytes") / td_json_number(in->phase, "tokens");
-        bool decoding = strcmp(in->name, "decode") == 0;
-        find(in, "bandwidth_bound", share,
-             decoding ? remedy_for_reading(in, products) : remedy_for_computing(in),
+    bool decoding = strcmp(in->name, "decode") == 0;
+    const char *remedy = decoding ? remedy_for_reading(in, products) : remedy_for_computing(in);
+    double per_token =
+        td_json_number(products, "weight_bytes") / td_json_number(in->phase, "tokens");
+    /* Quantized kernels stay far below the int8 ceiling, so a short prefill that is under both
+     * ceilings is held back by its arithmetic all the same. */
+    if (has(products, "bound=bandwidth") && (decoding || reached >= NEAR_THE_CEILING)) {
+        find(in, "bandwidth_bound", share, remedy,
              "Reading weights takes %d%% of %s: %s a token at %s GB/s, %d%% of the ceiling.",
              percent(share), in->name, td_label_bytes((int64_t)per_token).text,
              td_label_number(td_json_number(products, "gb_s")).text, percent(reached));
-    } else if (has(products, "bound=compute")) {
-        find(in, "compute_bound", share, remedy_for_computing(in),
-             "Multiplying by the weights takes %d%% of %s, at %s GFLOP/s, %d%% of the ceiling.",
+    } else if (td_json_at(products, "bound") && !has(products, "bound=overhead")) {
+        find(in, "compute_bound", share, remedy,
+             "Multiplying by the weights takes %d%% of %s, at %s GFLOP/s, %d%% of the nearer "
+             "ceiling.",
              percent(share), in->name, td_label_number(td_json_number(products, "gflop_s")).text,
              percent(reached));
     }
     json_decref(products);
+}
+
+/* Where single operations cannot be trusted, the phase's own time and bytes still can. */
+static void look_at_whole_phase(const inquiry *in) {
+    if (td_json_at(in->phase, "ceiling_share")) {
+        find(in, "whole_phase", 1,
+             "Compare a smaller quant, and for remote devices a faster link or fewer of them.",
+             "The whole %s moves %s GB/s and does %s GFLOP/s, %d%% of what its devices could.",
+             in->name, td_label_number(td_json_number(in->phase, "gb_s")).text,
+             td_label_number(td_json_number(in->phase, "gflop_s")).text,
+             percent(td_json_number(in->phase, "ceiling_share")));
+    }
 }
 
 /* Engines have far faster kernels for some types than for others. */
@@ -217,10 +256,12 @@ static void look_at_context(const inquiry *in) {
     json_t *attention = part_of_phase(in, reads_context, NULL);
     double share = td_json_number(attention, "share");
     if (share >= NOTABLE_IN_PHASE) {
-        find(in, "long_context", share,
-             td_json_find(in->ops, "op", "FLASH_ATTN_EXT")
-                 ? "Shorten the context, or compare -fa off and -ctk q8_0 -ctv q8_0."
-                 : "Shorten the context, or compare -fa on.",
+        const json_t *flash = td_json_find(in->ops, "op", "FLASH_ATTN_EXT");
+        const char *other =
+            flash && has(flash, "type=f16")
+                ? "Shorten the context. Compare -fa off, or else -ctk q8_0 -ctv q8_0."
+                : "Shorten the context, or compare the default f16 cache.";
+        find(in, "long_context", share, flash ? other : "Shorten the context, or compare -fa on.",
              "Attending to the context takes %d%% of %s, and grows with every token.",
              percent(share), in->name);
     }
@@ -242,9 +283,7 @@ static void look_at_output_head(const inquiry *in) {
 
 static void look_at_overhead(const inquiry *in) {
     json_t *tiny = part_of_phase(in, is_tiny, NULL);
-    /* What tracing itself added lies in these operations. */
-    double added = fmax(0, td_json_number(in->result, "trace_overhead"));
-    double share = td_json_number(tiny, "share") * (1 + added) - added;
+    double share = td_json_number(tiny, "share");
     if (share >= NOTABLE_IN_PHASE) {
         find(in, "overhead_bound", share,
              runs_on_cpu(in) && td_json_int(in->result, "settings.n_threads") > 1
@@ -261,7 +300,7 @@ static void look_at_devices(const inquiry *in) {
     json_t *on_cpu = part_of_phase(in, multiplies_weights, "device=CPU");
     double left = td_json_number(on_cpu, "share");
     json_decref(on_cpu);
-    if (transfers >= NOTABLE_IN_PHASE) {
+    if (transfers >= NOTABLE_IN_PHASE && !td_json_flag(in->phase, "swamped")) {
         find(in, "transfers", transfers,
              "Keep more of the model on one device, or raise -ub for a prompt.",
              "Moving data between devices takes %d%% of %s.", percent(transfers), in->name);
@@ -289,9 +328,13 @@ static void look_at_waiting(const inquiry *in) {
 
 static void look_outside_the_model(const inquiry *in) {
     if (share_of_request(in) >= NOTABLE_IN_PHASE / 2) {
+        bool greedy = td_json_number(in->result, "settings.temperature") == 0;
+        const char *for_sampling =
+            greedy ? "Try a model with a smaller vocabulary."
+                   : "Compare --temp 0, which only looks for the likeliest token.";
         find(in, in->name, 1,
              strcmp(in->name, "sampling") == 0
-                 ? "Compare --temp 0, which only looks for the likeliest token."
+                 ? for_sampling
                  : "Keep tokens from one request to the next, and convert only what is new.",
              "The %s takes %d%% of the request, on one CPU thread.", in->name,
              percent(share_of_request(in)));
@@ -308,11 +351,15 @@ json_t *td_advise(const json_t *result, const json_t *machine) {
         inquiry in = {
             result,  machine, phase, name, td_json_select(td_json_at(result, "ops"), "phase", name),
             findings};
-        for (size_t i = 0; i < TD_COUNT(LOOKS) && json_array_size(in.ops) > 0; i++) {
-            LOOKS[i](&in);
-        }
         if (json_array_size(in.ops) == 0) {
             look_outside_the_model(&in);
+        } else if (td_json_flag(phase, "swamped")) {
+            look_at_devices(&in);
+            look_at_whole_phase(&in);
+        } else {
+            for (size_t i = 0; i < TD_COUNT(LOOKS); i++) {
+                LOOKS[i](&in);
+            }
         }
         json_decref(in.ops);
     }

@@ -1,148 +1,106 @@
+/* Chooses the suites for a model, and shares the time among them. */
 #include "measure/bench.h"
 
-#include <math.h>
+#include "core/clock.h"
+#include "measure/suite.h"
 
-/* Warm-up runs grow until they are whole or take this long, and end when two in a row agree. */
-#define WARM_UP_RUN_MS 300.0
-#define AGREEMENT 0.05
-enum { MOST_WARM_UPS = 10, FIRST_PROMPT = 16, FIRST_GENERATED = 1 };
+#include <string.h>
 
-typedef struct {
+enum { LOAD, SPEED, GENERATE, TOKENIZER, EMBED, SUITES };
+
+static const struct {
     const char *name;
-    int64_t tokens;
-    json_t *durations;
-} phase;
+    bool (*run)(td_suite *, tokdyno_error *);
+} SUITE[SUITES] = {{"load", td_run_load_suite},
+                   {"speed", td_run_speed_suite},
+                   {"generate", td_run_generate_suite},
+                   {"tokenizer", td_run_tokenizer_suite},
+                   {"embed", td_run_embed_suite}};
 
-typedef struct {
-    td_job *job;
-    td_row *row;
-    td_worker *worker;
-    int64_t depth;
-    phase phases[2];
-    json_t *first_tokens;
-} benchmark;
-
-static json_t *run(const benchmark *bench, const phase *of, int64_t tokens, tokdyno_error *error) {
-    json_t *reply = td_row_run(bench->row, bench->worker,
-                               json_pack("{ss ss sI sI}", "op", "run", "phase", of->name, "tokens",
-                                         (json_int_t)tokens, "depth", (json_int_t)bench->depth),
-                               error);
-    if (reply && !(td_json_number(reply, "duration_ms") > 0)) {
-        json_decref(reply);
-        return TD_FAIL_NULL(
-            error, TOKDYNO_ERROR_RUNTIME,
-            "the worker timed a run without a duration; check it against docs/workers.md");
-    }
-    return reply;
-}
-
-static bool warm_up(const benchmark *bench, const phase *of, int64_t tokens, tokdyno_error *error) {
-    double previous = NAN;
-    for (int runs = 0; runs < MOST_WARM_UPS;) {
-        json_t *reply = run(bench, of, td_min(tokens, of->tokens), error);
-        td_job_progress(bench->job, "warming up", -1);
-        double ms = td_json_number(reply, "duration_ms");
-        json_decref(reply);
-        if (!reply) {
-            return false;
-        }
-        if (tokens < of->tokens && ms < WARM_UP_RUN_MS / 2) {
-            tokens *= 2;
-            previous = NAN;
-            continue;
-        }
-        if (fabs(ms / previous - 1) <= AGREEMENT) {
-            return true;
-        }
-        previous = ms;
-        runs++;
-    }
-    td_warn(bench->row->warnings, "unsteady", "Stop other programs, and raise -r.",
-            "The speed of %s had not settled after %d warm-up runs.", of->name, MOST_WARM_UPS);
-    return true;
-}
-
-static bool warm_up_phases(const benchmark *bench, tokdyno_error *error) {
-    static const int64_t FIRST_TOKENS[] = {FIRST_PROMPT, FIRST_GENERATED};
-    td_job_progress(bench->job, bench->depth > 0 ? "filling the context" : "warming up", -1);
-    for (size_t i = 0; i < TD_COUNT(bench->phases); i++) {
-        if (bench->phases[i].tokens > 0 &&
-            !warm_up(bench, &bench->phases[i], FIRST_TOKENS[i], error)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-/* The phases take turns, so that each is sampled across the whole time. */
-static bool take_samples(const benchmark *bench, tokdyno_error *error) {
-    int64_t runs = 2 * td_json_int(bench->job->request->values, "repetitions");
-    for (int64_t index = 0; index < runs; index++) {
-        const phase *of = &bench->phases[index % 2];
-        if (of->tokens == 0) {
-            continue;
-        }
-        td_job_progress(bench->job, index % 2 ? "timing decode" : "timing prefill",
-                        (double)index / (double)runs);
-        json_t *reply = run(bench, of, of->tokens, error);
-        if (!reply) {
-            return false;
-        }
-        json_array_append(of->durations, td_json_at(reply, "duration_ms"));
-        json_array_append(bench->first_tokens, td_json_at(reply, "first_token_ms"));
-        json_decref(reply);
-    }
-    return true;
-}
-
-static bool measure(td_job *job, td_row *row, td_worker *worker, td_lengths lengths,
-                    tokdyno_error *error) {
-    benchmark bench = {
-        job,
-        row,
-        worker,
-        lengths.depth,
-        {{"prefill", lengths.prompt, json_array()}, {"decode", lengths.generated, json_array()}},
-        json_array()};
-    bool ok = warm_up_phases(&bench, error);
-    td_watch watch = td_watch_start(worker);
-    ok = ok && take_samples(&bench, error);
+/* Reads the header alone. A worker need not be able to. */
+static bool inspect(td_job *job, td_row *row, tokdyno_error *error) {
+    td_worker *worker = td_job_take_idle_worker(job, error);
+    json_t *reply = worker ? td_row_open_model(row, worker, json_pack("{ss}", "op", "inspect"),
+                                               TD_QUICK_MS, error)
+                           : NULL;
+    bool ok = reply || (worker && error->code == TOKDYNO_ERROR_UNSUPPORTED);
+    json_decref(reply);
     if (ok) {
-        td_watch_end(job, watch, worker, td_json_int(row->settings, "n_threads"), row->warnings);
+        job->unused_worker = worker;
+    } else {
+        td_worker_stop(worker);
     }
-    json_object_update_new(
-        row->result,
-        json_pack("{so so so}", "prefill_tok_s",
-                  td_figure_measured_rate(lengths.prompt, bench.phases[0].durations),
-                  "decode_tok_s",
-                  td_figure_measured_rate(lengths.generated, bench.phases[1].durations), "ttft_ms",
-                  td_figure_measured(bench.first_tokens)));
-    json_decref(bench.phases[0].durations);
-    json_decref(bench.phases[1].durations);
-    json_decref(bench.first_tokens);
     return ok;
+}
+
+/* Why the suite does not apply to the model, or NULL. */
+static const char *obstacle(const json_t *model, size_t suite) {
+    bool embeds = td_json_flag(model, "embeds");
+    if (suite >= GENERATE && !td_json_at(model, "tokenizer")) {
+        return "it has no tokenizer";
+    }
+    if (suite == GENERATE && embeds) {
+        return "it makes embeddings, not text";
+    }
+    return suite == EMBED && !embeds ? "it is not an embedding model" : NULL;
+}
+
+static bool choose_suites(const td_job *job, const td_row *row, bool chosen[SUITES],
+                          tokdyno_error *error) {
+    const json_t *named = td_json_at(job->request->given, "suite");
+    const json_t *model = td_json_at(row->result, "model");
+    for (size_t i = 0; i < SUITES; i++) {
+        const char *why_not = obstacle(model, i);
+        chosen[i] = td_request_has_suite(job->request, SUITE[i].name) && !why_not;
+        if (why_not && td_json_has_text(named, SUITE[i].name)) {
+            return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                           "the %s suite cannot run on %s, as %s; choose another --suite",
+                           SUITE[i].name, td_json_text(model, "name"), why_not);
+        }
+    }
+    if (!named && !obstacle(model, EMBED)) {
+        chosen[SPEED] = false;
+        chosen[EMBED] = true;
+    }
+    /* Loading is where cold and warm differ. */
+    chosen[LOAD] |= td_json_at(job->request->given, "mode") != NULL;
+    chosen[GENERATE] &=
+        td_json_int(row->settings, "n_gen") > 0 || td_json_has_text(named, "generate");
+    return true;
 }
 
 bool td_bench_row(td_job *job, td_row *row, tokdyno_error *error) {
-    td_json_set_nulls(row->result, "load_ms first_infer_ms subsequent_infer_ms prefill_tok_s "
-                                   "decode_tok_s ttft_ms peak_rss_bytes");
-    if (!td_row_has_weights(row, error)) {
+    td_json_set_nulls(row->result,
+                      "suites devices_used load_ms engine_start_ms model_load_ms context_ms "
+                      "resident_share inference first_infer_ms subsequent_infer_ms prefill_tok_s "
+                      "decode_tok_s ttft_ms per_sequence peak_rss_bytes generate tokenizer embed");
+    bool chosen[SUITES];
+    if (!td_row_get_weights(job, row, error) || !inspect(job, row, error) ||
+        !choose_suites(job, row, chosen, error)) {
         return false;
     }
-    td_worker *worker = td_job_start_worker(job, error);
-    td_job_progress(job, "loading the model", -1);
-    json_t *loaded =
-        worker ? td_row_open_model(row, worker, json_pack("{ss}", "op", "load"), TD_NO_LIMIT, error)
-               : NULL;
-    bool ok = loaded != NULL;
-    if (ok) {
-        json_t *load_samples = json_pack("[O*]", td_json_at(loaded, "load_ms"));
-        json_object_set_new(row->result, "load_ms", td_figure_measured(load_samples));
-        json_decref(load_samples);
-        row->stage = "inference";
-        ok = measure(job, row, worker, td_row_lengths(row, td_json_at(loaded, "context")), error);
+    json_t *names = json_array();
+    for (size_t i = 0; i < SUITES; i++) {
+        json_array_append_new(names, chosen[i] ? json_string(SUITE[i].name) : NULL);
     }
-    json_decref(loaded);
-    td_worker_stop(worker);
-    return ok;
+    size_t left = json_array_size(names);
+    json_object_set_new(row->result, "suites", names);
+    const json_t *values = job->request->values;
+    td_suite whole = {job,
+                      row,
+                      {td_json_int(values, "repetitions"),
+                       td_json_number(values, "precision") / 100,
+                       td_now_ms() + 1e3 * td_json_number(values, "max_time")},
+                      strcmp(td_json_text(row->settings, "mode"), "cold") == 0,
+                      left == 1};
+    for (size_t i = 0; i < SUITES; i++) {
+        td_suite one = whole;
+        if (chosen[i]) {
+            one.repeats = td_suite_share(&whole, left--);
+        }
+        if (chosen[i] && !SUITE[i].run(&one, error)) {
+            return false;
+        }
+    }
+    return true;
 }

@@ -2,9 +2,23 @@
 
 #include "pool/trial.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static const int64_t SIZES[] = {TD_KIB, 64 * TD_KIB, TD_MIB, 16 * TD_MIB, 64 * TD_MIB};
+
+/* What a program without a pool would call. */
+static bool call_malloc(void *unused, size_t bytes, tokdyno_block *block) {
+    (void)unused;
+    block->address = malloc(bytes);
+    return block->address != NULL;
+}
+
+static void call_free(void *unused, size_t bytes, tokdyno_block block) {
+    (void)unused;
+    (void)bytes;
+    free(block.address);
+}
 
 /* `device` is NULL for the host's heap. */
 static bool add_trials(td_job *job, td_row *row, td_worker *worker, const json_t *device,
@@ -16,8 +30,9 @@ static bool add_trials(td_job *job, td_row *row, td_worker *worker, const json_t
                                                           td_json_at(device, "name"), "bytes",
                                                           (json_int_t)SIZES[i]),
                                                 TD_QUICK_MS, error)
-                               : td_pool_trial(tokdyno_host_allocator(), td_touch_pages,
-                                               (size_t)SIZES[i], error);
+                               : td_pool_trial(tokdyno_host_allocator(),
+                                               (tokdyno_allocator){call_malloc, call_free, NULL, 1},
+                                               td_touch_pages, (size_t)SIZES[i], error);
         if (!trial) {
             return false;
         }

@@ -105,9 +105,10 @@ static void warn_of_tracing(const profile *run, const json_t *devices) {
     TD_EACH (device, devices) {
         if (strcmp(td_json_text(device, "type"), "gpu") == 0) {
             td_warn(run->row->warnings, "tracing_unfuses",
-                    "Trust the phases for speed, and the operations for rough shares.",
-                    "Tracing waits for %s after each operation and can undo its fusion, so small "
-                    "operations look slower than they are.",
+                    "Trust the phases and the devices' shares more than single operations.",
+                    "Tracing waits for %s after each operation and can undo its fusion. Its "
+                    "operations were "
+                    "shrunk to fit the untraced time.",
                     td_json_text(device, "name"));
         }
     }
@@ -122,7 +123,9 @@ static void warn_of_drift(const profile *run) {
         double ms = td_json_number(phase, "duration_ms");
         double ratio = td_json_sum(groups, "duration_ms") / ms;
         double explained = 1 + fmax(0, td_json_number(result, "trace_overhead"));
-        if (ms > NOTICEABLE_MS && ratio > 0 && (ratio > explained * DRIFT || ratio < 1 / DRIFT)) {
+        if (ms > NOTICEABLE_MS && ratio > 0 &&
+            (ratio > explained * DRIFT ||
+             ratio < td_json_number(result, "trace_coverage") / DRIFT)) {
             td_warn(run->row->warnings, "unsteady", "Stop other programs, or raise -r.",
                     "The operations of %s add up to %d%% of its untraced time, so read them as "
                     "shares.",
@@ -147,9 +150,17 @@ static void summarize(const profile *run) {
     json_object_update_new(result, td_sum_traced(run->traced, run->untraced));
     json_t *devices = devices_at_work(run, td_json_at(result, "ops"));
     json_object_update_new(result, td_sum_phases(run->untraced, devices, run->recorder));
+    /* Other threads' CPU time is counted in ticks, which can overshoot a short phase. */
+    double most_percent = 100 * td_json_number(run->job->machine, "cpu.usable_cpus");
+    TD_EACH (phase, td_json_at(result, "phases")) {
+        if (td_json_number(phase, "cpu_percent") > most_percent) {
+            json_object_set_new(phase, "cpu_percent", json_real(most_percent));
+        }
+    }
     warn_of_tracing(run, devices);
     td_add_ceilings(run->job, run->row, devices);
     json_decref(devices);
+    td_discount_tracing(result);
     td_add_roofline(result);
     warn_of_drift(run);
     json_object_set_new(result, "findings", td_advise(result, run->job->machine));
@@ -177,7 +188,7 @@ bool td_profile_row(td_job *job, td_row *row, tokdyno_error *error) {
     td_json_set_nulls(row->result, "total_ms input_tokens output_tokens requests phases sources "
                                    "trace_overhead trace_overhead_interval trace_coverage findings "
                                    "ceilings by_role by_op by_layer by_device ops");
-    if (!td_row_has_weights(row, error)) {
+    if (!td_row_get_weights(job, row, error)) {
         return false;
     }
     profile run = {job,          row,         td_job_start_worker(job, error), {0}, NULL,
@@ -188,7 +199,11 @@ bool td_profile_row(td_job *job, td_row *row, tokdyno_error *error) {
         row->stage = "inference";
         run.lengths = td_row_lengths(row, td_json_at(loaded, "context"));
         run.recorder = td_recorder_open("", td_json_at(job->machine, "devices"));
-        ok = warm_up(&run, error) && run_requests(&run, error);
+        ok = (run.lengths.prompt + run.lengths.generated > 0 ||
+              TD_FAIL(
+                  error, TOKDYNO_ERROR_USAGE,
+                  "this model generates nothing, so -p 0 leaves nothing to profile; raise it")) &&
+             warm_up(&run, error) && run_requests(&run, error);
     }
     /* Measuring the ceilings needs the memory and the cores. */
     td_worker_stop(run.worker);

@@ -130,6 +130,14 @@ void td_add_roofline(json_t *result) {
                                                {"by_device", "device", NULL}};
     const json_t *all_ops = td_json_at(result, "ops");
     json_t *least_ms = least_ms_a_call(all_ops);
+    /* In a swamped phase, a device's calls all look alike, and would all seem to be overhead. */
+    TD_EACH (phase, td_json_at(result, "phases")) {
+        if (td_json_flag(phase, "swamped")) {
+            json_t *of_cpu = json_pack("{sO*}", "CPU", td_json_at(least_ms, "CPU"));
+            json_decref(least_ms);
+            least_ms = of_cpu;
+        }
+    }
     TD_EACH (op, all_ops) {
         judge_op(op, td_json_at(result, "ceilings"), least_ms);
     }

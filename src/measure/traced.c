@@ -5,6 +5,7 @@
 #include "measure/phases.h"
 
 #include <math.h>
+#include <string.h>
 
 static const char *const SUMS[] = {"calls", "duration_ms", "bytes", "weight_bytes", "flops"};
 
@@ -112,4 +113,58 @@ json_t *td_sum_traced(const json_t *traced, const json_t *untraced) {
         json_decref(TEMPORARY[i]);
     }
     return summary;
+}
+
+/* Most of the quickest call may be tracing, but not all. */
+#define MOST_OF_A_CALL 0.9
+#define LEAST_FOR_GPUS 0.05
+#define SWAMPED_FROM 4.0
+
+/* Each call gives up the same time, as far as it can, and what is left shrinks in proportion. */
+static void shrink_to(json_t *ops, double target_ms) {
+    double least_ms = INFINITY;
+    TD_EACH (op, ops) {
+        bool transfer = !td_json_at(op, "bytes");
+        least_ms = fmin(least_ms,
+                        transfer ? INFINITY
+                                 : td_json_number(op, "duration_ms") / td_json_number(op, "calls"));
+    }
+    double excess_ms = td_json_sum(ops, "duration_ms") - target_ms;
+    double cut_ms = fmin(excess_ms / td_json_sum(ops, "calls"), MOST_OF_A_CALL * least_ms);
+    TD_EACH (op, ops) {
+        double ms = td_json_number(op, "duration_ms");
+        double cut = td_json_at(op, "bytes") ? cut_ms * td_json_number(op, "calls") : 0;
+        json_object_set_new(op, "duration_ms", json_real(ms - cut));
+    }
+    double scale = target_ms / td_json_sum(ops, "duration_ms");
+    TD_EACH (op, ops) {
+        json_object_set_new(op, "duration_ms",
+                            json_real(scale * td_json_number(op, "duration_ms")));
+    }
+}
+
+void td_discount_tracing(json_t *result) {
+    TD_EACH (phase, td_json_at(result, "phases")) {
+        json_t *ops =
+            td_json_select(td_json_at(result, "ops"), "phase", td_json_text(phase, "phase"));
+        json_t *on_gpus = json_array();
+        TD_EACH (op, ops) {
+            if (strcmp(td_json_text(op, "device"), "CPU") != 0 || !td_json_at(op, "bytes")) {
+                json_array_append(on_gpus, op);
+            }
+        }
+        double ms = td_json_number(phase, "duration_ms");
+        double traced_ms = td_json_sum(on_gpus, "duration_ms");
+        double left_ms = ms - (td_json_sum(ops, "duration_ms") - traced_ms);
+        /* Drift between the two requests can make the CPU seem to take it all. */
+        left_ms = fmax(left_ms, LEAST_FOR_GPUS * ms);
+        if (traced_ms > left_ms) {
+            shrink_to(on_gpus, left_ms);
+        }
+        json_object_set_new(
+            phase, "swamped",
+            json_boolean(traced_ms > SWAMPED_FROM * td_json_sum(on_gpus, "duration_ms")));
+        json_decref(on_gpus);
+        json_decref(ops);
+    }
 }

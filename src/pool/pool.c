@@ -24,6 +24,7 @@ typedef struct {
 
 struct tokdyno_pool {
     shelf shelves[SHELVES];
+    uint64_t id; /* not its address, which a later pool may get */
     tokdyno_allocator allocator;
     size_t padding, cap_bytes;
     uint64_t peak, peak_bytes, failures; /* under all the shelves' locks */
@@ -114,7 +115,7 @@ static tokdyno_buffer lend(tokdyno_pool *pool, shelf *own, unsigned size_class) 
     return (tokdyno_buffer){offset ? (char *)slot->block.address + offset : slot->block.address,
                             capacity,
                             slot->block.handle,
-                            {pool, (uint32_t)(own - pool->shelves), index, slot->serial}};
+                            {pool->id, slot->serial, (uint32_t)(own - pool->shelves), index}};
 }
 
 /* Called with all locks held. */
@@ -239,7 +240,7 @@ static bool release_making_room(tokdyno_pool *pool, shelf *home, const tokdyno_b
 }
 
 bool tokdyno_pool_release(tokdyno_pool *pool, tokdyno_buffer buffer, tokdyno_error *error) {
-    if (buffer.ticket.pool != pool || buffer.ticket.shelf >= SHELVES) {
+    if (buffer.ticket.pool != pool->id || buffer.ticket.shelf >= SHELVES) {
         return (!buffer.ticket.pool && !buffer.data && !buffer.handle) ||
                TD_FAIL(error, TOKDYNO_ERROR_USAGE,
                        "the buffer is not from this pool; release it where it came from");
@@ -310,6 +311,8 @@ tokdyno_pool *tokdyno_pool_new(tokdyno_allocator allocator, size_t cap_bytes,
         return TD_FAIL_NULL(error, TD_NO_MEMORY);
     }
     memset(pool, 0, sizeof *pool);
+    static _Atomic uint64_t pools_made;
+    pool->id = atomic_fetch_add(&pools_made, 1) + 1;
     pool->allocator = allocator;
     pool->padding = promised < TOKDYNO_POOL_ALIGNMENT ? TOKDYNO_POOL_ALIGNMENT - promised : 0;
     pool->cap_bytes = cap_bytes;

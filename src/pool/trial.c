@@ -9,7 +9,7 @@ enum { ROUNDS = 7, SMALLEST_PAGE = 4096 };
 #define ROUND_MS 10.0
 
 typedef struct {
-    tokdyno_allocator allocator;
+    tokdyno_allocator plain;
     tokdyno_pool *pool;
     td_touch touch;
     size_t bytes;
@@ -25,7 +25,7 @@ static bool use_once(const trial *of, bool pooled) {
     tokdyno_buffer buffer = {0};
     tokdyno_block block = {0};
     if (pooled ? !tokdyno_pool_acquire(of->pool, of->bytes, &buffer, NULL)
-               : !of->allocator.allocate(of->allocator.user, of->bytes, &block)) {
+               : !of->plain.allocate(of->plain.user, of->bytes, &block)) {
         return false;
     }
     if (of->touch) {
@@ -34,7 +34,7 @@ static bool use_once(const trial *of, bool pooled) {
     if (pooled) {
         return tokdyno_pool_release(of->pool, buffer, NULL);
     }
-    of->allocator.deallocate(of->allocator.user, of->bytes, block);
+    of->plain.deallocate(of->plain.user, of->bytes, block);
     return true;
 }
 
@@ -64,21 +64,21 @@ static json_t *describe_statistics(tokdyno_pool_statistics of) {
                      of.hit_rate);
 }
 
-json_t *td_pool_trial(tokdyno_allocator allocator, td_touch touch, size_t bytes,
-                      tokdyno_error *error) {
-    trial of = {allocator, tokdyno_pool_new(allocator, TOKDYNO_POOL_NO_CAP, error), touch, bytes};
+json_t *td_pool_trial(tokdyno_allocator pooled, tokdyno_allocator plain, td_touch touch,
+                      size_t bytes, tokdyno_error *error) {
+    trial of = {plain, tokdyno_pool_new(pooled, TOKDYNO_POOL_NO_CAP, error), touch, bytes};
     if (!of.pool) {
         return NULL;
     }
     json_t *samples = json_pack("[[] [] []]");
     bool ok = use_once(&of, true) && use_once(&of, false);
     for (int round = 0; ok && round < ROUNDS; round++) {
-        double pooled = uses_per_second(&of, true);
-        double unpooled = uses_per_second(&of, false);
-        ok = !isnan(pooled + unpooled);
-        json_array_append_new(json_array_get(samples, 0), json_real(pooled));
-        json_array_append_new(json_array_get(samples, 1), json_real(unpooled));
-        json_array_append_new(json_array_get(samples, 2), json_real(pooled / unpooled));
+        double with = uses_per_second(&of, true);
+        double without = uses_per_second(&of, false);
+        ok = !isnan(with + without);
+        json_array_append_new(json_array_get(samples, 0), json_real(with));
+        json_array_append_new(json_array_get(samples, 1), json_real(without));
+        json_array_append_new(json_array_get(samples, 2), json_real(with / without));
     }
     json_t *outcome =
         ok ? json_pack("{sI so so so so}", "bytes", (json_int_t)bytes, "pooled_per_s",

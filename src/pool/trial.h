@@ -13,5 +13,5 @@ void td_touch_pages(tokdyno_block block, size_t bytes);
 
 /* Returns {bytes, pooled_per_s, unpooled_per_s, speedup, statistics}; the middle three are figures.
  * `touch` may be NULL. */
-json_t *td_pool_trial(tokdyno_allocator allocator, td_touch touch, size_t bytes,
-                      tokdyno_error *error);
+json_t *td_pool_trial(tokdyno_allocator pooled, tokdyno_allocator plain, td_touch touch,
+                      size_t bytes, tokdyno_error *error);

@@ -70,18 +70,19 @@ static void add_cell(td_text *out, const json_t *value) {
     }
 }
 
-/* A new array: each result, or for a profile one for each operation, with little else beside it. */
+/* A new array: each result, or one for each operation of a profile and each trial of the pool. */
 static json_t *csv_records(const json_t *document) {
     json_t *records = json_array();
     TD_EACH (result, td_json_at(document, "results")) {
-        TD_EACH (op, td_json_at(result, "ops")) {
+        const json_t *parts = td_json_at(result, td_json_at(result, "pool") ? "pool" : "ops");
+        TD_EACH (op, parts) {
             json_t *record =
-                json_pack("{s{sO} sO}", "model", "name", td_json_at(result, "model.name"),
+                json_pack("{s{sO?} sO}", "model", "name", td_json_at(result, "model.name"),
                           "settings", td_json_at(result, "settings"));
             json_object_update(record, op);
             json_array_append_new(records, record);
         }
-        if (!td_json_at(result, "ops")) {
+        if (json_array_size(parts) == 0) {
             json_array_append(records, result);
         }
     }

@@ -4,6 +4,7 @@
 #include "core/options.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static td_label show_number(double number, bool duration) {
@@ -90,4 +91,22 @@ void td_show_engine(td_text *out, const json_t *engine) {
     } else if (td_json_at(engine, "ggml_version")) {
         td_text_add(out, " with ggml %s", td_json_text(engine, "ggml_version"));
     }
+}
+
+void td_add_figure_row(json_t *table, const char *label, const json_t *figure, const char *unit) {
+    json_t *row = figure ? td_table_add_row(table) : NULL;
+    td_table_add_cell(row, "  %s", label);
+    td_table_add_cell(row, "%s%s", td_show_value(figure, !unit).text, unit ? unit : "");
+    td_table_add_cell(row, "%s", td_show_interval(figure, !unit).text);
+}
+
+void td_show_text(td_text *out, const char *text, const char *indent) {
+    char *lines = strdup(text + strspn(text, "\n"));
+    out->failed |= !lines;
+    for (char *rest = lines; rest && *rest;) {
+        char *line = strsep(&rest, "\n");
+        td_make_printable(line);
+        td_text_add(out, "%s%s\n", *line ? indent : "", line);
+    }
+    free(lines);
 }

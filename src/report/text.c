@@ -8,11 +8,17 @@ static bool is_kind(const json_t *document, const char *kind) {
     return strcmp(td_json_text(document, "kind"), kind) == 0;
 }
 
+static void show_heading(td_text *out, const json_t *document, const json_t *result,
+                         bool markdown) {
+    td_text_add(out, markdown ? "```\n" : "");
+    td_show_heading(out, document, result);
+    td_text_add(out, markdown ? "```\n\n" : "\n");
+}
+
 static void show_profiles(td_text *out, const json_t *document, bool markdown) {
     TD_EACH (result, td_json_at(document, "results")) {
-        td_text_add(out, "%s%s", result_index ? "\n" : "", markdown ? "```\n" : "");
-        td_show_heading(out, document, result);
-        td_text_add(out, markdown ? "```\n\n" : "\n");
+        td_text_add(out, result_index ? "\n" : "");
+        show_heading(out, document, result, markdown);
         if (td_json_at(result, "phases")) {
             td_view_profile(out, result, markdown);
         }
@@ -34,6 +40,13 @@ static void show_models(td_text *out, const json_t *document, bool markdown) {
         td_view_model(out, document, json_array_get(results, 0));
     } else if (json_array_size(results) > 0) {
         td_table_finish(out, td_results_table(results, is_kind(document, "predict")), markdown);
+        TD_EACH (result, results) {
+            if (td_has_suite_views(result)) {
+                td_text_add(out, "\n");
+                show_heading(out, document, result, markdown);
+                td_view_suites(out, result, markdown, false);
+            }
+        }
     }
     if (pool) {
         td_text_add(out, json_array_size(results) > 0 ? "\n" : "");

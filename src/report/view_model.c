@@ -13,6 +13,9 @@ void td_show_heading(td_text *out, const json_t *document, const json_t *result)
     }
     td_text_add(out, "\nOn       %s, ", td_json_text(document, "machine.cpu.model"));
     td_show_engine(out, td_json_at(document, "engine"));
+    TD_EACH (device, td_json_at(result, "devices_used")) {
+        td_text_add(out, "%s%s", device_index ? " and " : ", on ", td_json_text(device, ""));
+    }
     td_text_add(out, "\nFlags   ");
     td_show_flags(out, td_json_at(result, "settings"));
     td_text_add(out, "\n");
@@ -88,17 +91,10 @@ static void show_memory(td_text *out, const json_t *memory) {
     }
 }
 
-static void add_figure(json_t *table, const char *label, const json_t *figure, bool duration) {
-    json_t *row = figure ? td_table_add_row(table) : NULL;
-    td_table_add_cell(row, "  %s", label);
-    td_table_add_cell(row, "%s%s", td_show_value(figure, duration).text, duration ? "" : " tok/s");
-    td_table_add_cell(row, "%s", td_show_interval(figure, duration).text);
-}
-
 static void add_speeds(json_t *table, const json_t *speeds) {
-    add_figure(table, "prefill", td_json_at(speeds, "prefill_tok_s"), false);
-    add_figure(table, "decode", td_json_at(speeds, "decode_tok_s"), false);
-    add_figure(table, "first token", td_json_at(speeds, "ttft_ms"), true);
+    td_add_figure_row(table, "prefill", td_json_at(speeds, "prefill_tok_s"), " tok/s");
+    td_add_figure_row(table, "decode", td_json_at(speeds, "decode_tok_s"), " tok/s");
+    td_add_figure_row(table, "first token", td_json_at(speeds, "ttft_ms"), NULL);
 }
 
 static void show_prediction(td_text *out, const json_t *result) {
@@ -127,11 +123,24 @@ static void show_prediction(td_text *out, const json_t *result) {
 static void show_measurement(td_text *out, const json_t *result) {
     json_t *table = json_pack("[[sss]]", "Measured", "median", "95% interval");
     add_speeds(table, result);
-    add_figure(table, "load", td_json_at(result, "load_ms"), true);
-    json_t *row = td_table_add_row(table);
+    td_add_figure_row(table, "prefill, each sequence",
+                      td_json_at(result, "per_sequence.prefill_tok_s"), " tok/s");
+    td_add_figure_row(table, "decode, each sequence",
+                      td_json_at(result, "per_sequence.decode_tok_s"), " tok/s");
+    td_add_figure_row(table, "prefill and decode", td_json_at(result, "combined_tok_s"), " tok/s");
+    td_add_figure_row(table, "load",
+                      td_json_at(result, "first_infer_ms") ? NULL : td_json_at(result, "load_ms"),
+                      NULL);
+    json_t *row = td_json_at(result, "peak_rss_bytes") ? td_table_add_row(table) : NULL;
     td_table_add_cell(row, "  peak memory");
     td_table_add_cell(row, "%s", td_show_bytes(result, "peak_rss_bytes").text);
-    td_table_finish(out, table, false);
+    bool measured = json_array_size(table) > 1;
+    if (measured) {
+        td_table_finish(out, table, false);
+    } else {
+        json_decref(table);
+    }
+    td_view_suites(out, result, false, measured);
 }
 
 void td_show_failure(td_text *out, const json_t *result) {
@@ -146,7 +155,7 @@ void td_view_model(td_text *out, const json_t *document, const json_t *result) {
     td_text_add(out, "\n");
     if (td_json_at(result, "memory")) {
         show_prediction(out, result);
-    } else if (td_json_at(result, "load_ms")) {
+    } else {
         show_measurement(out, result);
     }
     td_show_failure(out, result);

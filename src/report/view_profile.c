@@ -107,15 +107,16 @@ static json_t *groups_table(const json_t *result, const json_t *phase, bool term
     json_t *table =
         json_pack("[[sss s* ssss]]", decoding ? "Decode, a token" : "Prefill", "time", "share",
                   terminal ? "" : NULL, "GB/s", "GFLOP/s", "bound by", "ceiling");
+    size_t all = td_json_flag(phase, "swamped") ? 0 : SIZE_MAX;
     const struct {
         const char *grouping;
         size_t most;
-    } PARTS[] = {{"by_role", SIZE_MAX},
-                 {"by_op", terminal ? LONGEST_OPERATIONS : SIZE_MAX},
-                 {"by_device", td_json_at(result, "ceilings.1") ? SIZE_MAX : 0},
-                 {"by_layer", terminal ? 0 : SIZE_MAX}};
+    } PARTS[] = {{"by_role", all},
+                 {"by_op", terminal && all ? LONGEST_OPERATIONS : all},
+                 {"by_device", td_json_at(result, "ceilings.1") || !all ? SIZE_MAX : 0},
+                 {"by_layer", terminal ? 0 : all}};
     for (size_t i = 0; i < TD_COUNT(PARTS); i++) {
-        if (terminal && i > 0 && PARTS[i].most > 0) {
+        if (terminal && json_array_size(table) > 1 && PARTS[i].most > 0) {
             td_table_add_row(table);
         }
         add_groups(table, result, PARTS[i].grouping, phase, PARTS[i].most, terminal);
@@ -173,7 +174,10 @@ void td_view_profile(td_text *out, const json_t *result, bool markdown) {
         if (td_json_at(phase, "bytes")) {
             td_text_add(out, "\n");
             td_table_finish(out, groups_table(result, phase, !markdown), markdown);
-            if (!markdown) {
+            if (td_json_flag(phase, "swamped")) {
+                td_text_add(
+                    out, "\nTracing slowed a device too much to tell its operations apart here.\n");
+            } else if (!markdown) {
                 show_layers(out, result, phase);
             }
         }

@@ -20,7 +20,7 @@ static void add_figure_cell(json_t *row, const json_t *figure, bool duration) {
                       td_show_value(figure, duration).text, interval.text);
 }
 
-static void add_outcome(json_t *row, const json_t *result, bool predicted, bool full_context) {
+static void add_outcome(json_t *row, const json_t *result, bool predicted, bool two_decodes) {
     if (predicted) {
         td_table_add_cell(row, "%s", td_json_at(result, "fit") ? td_json_text(result, "fit") : "-");
     } else {
@@ -30,8 +30,11 @@ static void add_outcome(json_t *row, const json_t *result, bool predicted, bool 
         row, "%s", td_show_bytes(result, predicted ? "memory.total_bytes" : "peak_rss_bytes").text);
     add_figure_cell(row, td_json_at(result, "prefill_tok_s"), false);
     add_figure_cell(row, td_json_at(result, "decode_tok_s"), false);
-    if (full_context) {
-        add_figure_cell(row, td_json_at(result, "full_context.decode_tok_s"), false);
+    if (two_decodes) {
+        add_figure_cell(row,
+                        td_json_at(result, predicted ? "full_context.decode_tok_s"
+                                                     : "per_sequence.decode_tok_s"),
+                        false);
     }
     td_table_add_cell(row, "%s", td_show_value(td_json_at(result, "ttft_ms"), true).text);
     bool rough = strcmp(td_json_text(result, "tier"), "projected") == 0;
@@ -39,32 +42,33 @@ static void add_outcome(json_t *row, const json_t *result, bool predicted, bool 
 }
 
 json_t *td_results_table(const json_t *results, bool predicted) {
-    bool full_context = false;
+    bool two_decodes = false;
     json_t *table = json_pack("[[s]]", "model");
     json_t *heading = json_array_get(table, 0);
     TD_EACH (result, results) {
         td_table_add_cell(td_table_add_row(table), "%s", td_json_text(result, "model.name"));
-        full_context |= td_json_at(result, "full_context") != NULL;
+        two_decodes |= td_json_at(result, predicted ? "full_context" : "per_sequence") != NULL;
     }
     for (const td_option *option = TD_OPTIONS; option->key; option++) {
-        if (!option->short_name || !gets_column(results, option)) {
+        if (option->use != TD_SETTING || !gets_column(results, option)) {
             continue;
         }
-        td_table_add_cell(heading, "%s", option->short_name);
+        td_table_add_cell(heading, "%s",
+                          option->short_name ? option->short_name : option->long_name);
         TD_EACH (result, results) {
             const json_t *value = td_json_at(td_json_at(result, "settings"), option->key);
             td_table_add_cell(json_array_get(table, result_index + 1), "%s",
                               td_show_setting(value).text);
         }
     }
-    json_t *headings =
-        json_pack("[ssss s* ss]", predicted ? "fit" : "load", predicted ? "memory" : "peak memory",
-                  "prefill tok/s", "decode tok/s", full_context ? "decode when full" : NULL,
-                  "first token", "note");
+    const char *second_decode = predicted ? "decode when full" : "each sequence";
+    json_t *headings = json_pack(
+        "[ssss s* ss]", predicted ? "fit" : "load", predicted ? "memory" : "peak memory",
+        "prefill tok/s", "decode tok/s", two_decodes ? second_decode : NULL, "first token", "note");
     json_array_extend(heading, headings);
     json_decref(headings);
     TD_EACH (result, results) {
-        add_outcome(json_array_get(table, result_index + 1), result, predicted, full_context);
+        add_outcome(json_array_get(table, result_index + 1), result, predicted, two_decodes);
     }
     return table;
 }

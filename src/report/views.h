@@ -22,6 +22,12 @@ typedef struct {
 
 td_setting_label td_show_setting(const json_t *value);
 
+/* Adds nothing for a NULL figure. `unit` is NULL for a duration. */
+void td_add_figure_row(json_t *table, const char *label, const json_t *figure, const char *unit);
+
+/* Lines that a model or a stranger wrote, made harmless. */
+void td_show_text(td_text *out, const char *text, const char *indent);
+
 /* The flags of the settings that are not at their defaults. */
 void td_show_flags(td_text *out, const json_t *settings);
 
@@ -35,6 +41,10 @@ void td_show_failure(td_text *out, const json_t *result);
 void td_view_profile(td_text *out, const json_t *result, bool markdown);
 void td_view_machine(td_text *out, const json_t *document);
 void td_view_model(td_text *out, const json_t *document, const json_t *result);
+
+/* The suites of a result other than speed. `follows` puts a blank line before the first. */
+bool td_has_suite_views(const json_t *result);
+void td_view_suites(td_text *out, const json_t *result, bool markdown, bool follows);
 
 /* New tables with a row for each result, and a column for each setting that differs. */
 json_t *td_results_table(const json_t *results, bool predicted);

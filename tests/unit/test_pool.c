@@ -119,6 +119,18 @@ TEST(a_second_release_and_a_foreign_buffer_are_refused) {
     assert_int_equal(on.used, 0);
 }
 
+TEST(a_buffer_of_a_freed_pool_is_foreign_to_the_next) {
+    tokdyno_pool *pool = tokdyno_pool_new(tokdyno_host_allocator(), 0, NULL);
+    tokdyno_buffer stale = acquire(pool, 1);
+    for (int i = 0; i < 20; i++) {
+        tokdyno_pool_free(pool);
+        pool = tokdyno_pool_new(tokdyno_host_allocator(), 0, NULL);
+        acquire(pool, 1);
+        assert_false(tokdyno_pool_release(pool, stale, NULL));
+    }
+    tokdyno_pool_free(pool);
+}
+
 TEST(a_failed_allocation_frees_the_cache_and_tries_again) {
     device on = {.limit = 5000};
     tokdyno_pool *pool = pool_on(&on, TOKDYNO_POOL_NO_CAP);
@@ -225,6 +237,7 @@ int main(void) {
         cmocka_unit_test(a_second_release_and_a_foreign_buffer_are_refused),
         cmocka_unit_test(a_failed_allocation_frees_the_cache_and_tries_again),
         cmocka_unit_test(the_cap_trim_and_clear_free_the_largest_first),
+        cmocka_unit_test(a_buffer_of_a_freed_pool_is_foreign_to_the_next),
         cmocka_unit_test(a_bad_allocator_is_an_error),
         cmocka_unit_test(peaks_and_the_cap_are_exact_across_threads)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,6 +4,7 @@
 
 #include "measure/advice.h"
 #include "measure/roofline.h"
+#include "measure/traced.h"
 
 #include <string.h>
 
@@ -94,7 +95,7 @@ TEST(a_small_quant_is_not_told_to_shrink_and_idle_threads_come_first) {
     const op ops[] = {{"MUL_MAT", "q4_0", "feed_forward", "CPU", 300, 2700, 9600}, TINY};
     json_t *result = profile_of("decode", ops, TD_COUNT(ops), 200);
     assert_text(result, "findings.0.message", "only 2.00 of the 4 threads");
-    assert_text(result, "findings.1.remedy", "Little is left to tune");
+    assert_text(result, "findings.1.remedy", "smaller model");
     json_decref(result);
 }
 
@@ -111,9 +112,26 @@ TEST(offloading_shows_what_stays_behind_and_unknown_ceilings_give_no_bound) {
     json_decref(result);
 }
 
+TEST(a_gpu_gives_back_what_tracing_added) {
+    const op ops[] = {{"MUL_MAT", "q4_0", "experts", "CPU", 4, 30, 100},
+                      {"MUL_MAT", "q4_0", "attention", "GPU", 14, 500, 1000},
+                      {"ADD", "f32", "other", "GPU", 10, 0.001, 0.001}};
+    const double cases[][3] = {{12, 6, false}, {7, 2.5, true}, {40, 14, false}};
+    for (size_t i = 0; i < TD_COUNT(cases); i++) {
+        json_t *result = profile_of("decode", ops, TD_COUNT(ops), 100);
+        json_object_set_new(td_json_at(result, "phases.0"), "duration_ms", json_real(cases[i][0]));
+        td_discount_tracing(result);
+        assert_near(td_json_number(result, "ops.0.duration_ms"), 4);
+        assert_near(td_json_number(result, "ops.1.duration_ms"), cases[i][1]);
+        assert_int_equal(td_json_flag(result, "phases.0.swamped"), cases[i][2] != 0);
+        json_decref(result);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_group_has_a_bound_and_a_share),
+        cmocka_unit_test(a_gpu_gives_back_what_tracing_added),
         cmocka_unit_test(findings_are_the_three_about_the_most_time),
         cmocka_unit_test(a_small_quant_is_not_told_to_shrink_and_idle_threads_come_first),
         cmocka_unit_test(offloading_shows_what_stays_behind_and_unknown_ceilings_give_no_bound)};

@@ -12,7 +12,7 @@ json_t *handle_pool(const json_t *request, tokdyno_error *error) {
                             name);
     }
     ggml_backend_buffer_type_t type = ggml_backend_dev_buffer_type(device);
-    return td_pool_trial(tokdyno_ggml_allocator(type),
+    return td_pool_trial(tokdyno_ggml_allocator(type), tokdyno_ggml_allocator(type),
                          ggml_backend_buft_is_host(type) ? td_touch_pages : NULL,
                          (size_t)td_json_int(request, "bytes"), error);
 }

@@ -15,7 +15,12 @@ json_t *describe_context(const struct llama_context *context);
 /* The position of the next token. */
 int64_t context_position(const struct llama_context *context);
 
-/* One llama_decode call of up to n_batch tokens, random ones for NULL. With `output`, the last one
- * gets logits. */
+bool run_engine(struct llama_context *context, struct llama_batch batch, tokdyno_error *error);
+
+/* One llama_decode call of up to n_batch tokens for the first sequence, random ones for NULL. With
+ * `output`, the last one gets logits. */
 bool feed_tokens(struct llama_context *context, const llama_token *tokens, int64_t count,
                  bool output, tokdyno_error *error);
+
+/* One call with `count` random tokens for every sequence, and logits for the last of each. */
+bool feed_sequences(struct llama_context *context, int64_t count, tokdyno_error *error);

@@ -28,6 +28,7 @@ typedef struct {
     token_list prompt;
     td_text text;
     int64_t generated;
+    bool ended;   /* by the model */
     trace traced; /* `ops` is NULL where nothing is traced */
     json_t *spans, *memory;
     double reported_ms;
@@ -111,7 +112,12 @@ static bool read_prompt(generation *run, tokdyno_error *error) {
         return true;
     }
     if (length < 0) {
-        return time_tokenization(run, text, &run->prompt, error);
+        char *chat = td_json_flag(run->request, "prompt.chat")
+                         ? as_chat(llama_get_model(run->context), text)
+                         : NULL;
+        bool ok = time_tokenization(run, chat ? chat : text, &run->prompt, error);
+        free(chat);
+        return ok;
     }
     tokdyno_buffer fitted = {0};
     token_list again = {0};
@@ -132,7 +138,7 @@ static bool run_step(generation *run, const char *phase, const llama_token *toke
     span started = start_span(true);
     bool ok = true;
     for (int64_t done = 0, batch = loaded_batch(); ok && done < count; done += batch) {
-        bool wanted = !keeps_context(run->context) || (output && done + batch >= count);
+        bool wanted = output && done + batch >= count;
         ok = feed_tokens(run->context, tokens ? tokens + done : NULL, td_min(batch, count - done),
                          wanted, error);
     }
@@ -186,7 +192,8 @@ static llama_token choose_token(generation *run, struct llama_sampler *sampler) 
     span started = start_span(false);
     llama_token token = llama_sampler_sample(sampler, run->context, -1);
     end_span(run, started, TOKDYNO_SAMPLING, 1);
-    if (has_tokenizer(run->vocabulary)) {
+    run->ended = td_json_flag(run->request, "stops") && llama_vocab_is_eog(run->vocabulary, token);
+    if (has_tokenizer(run->vocabulary) && !run->ended) {
         started = start_span(false);
         add_piece(run->vocabulary, token, &run->text);
         end_span(run, started, TOKDYNO_DETOKENIZATION, 1);
@@ -199,13 +206,18 @@ static bool generate(generation *run, tokdyno_error *error) {
     struct llama_sampler *sampler =
         new_sampler(td_json_number(run->request, "temperature"), td_json_int(run->request, "seed"));
     bool ok = true;
-    for (; ok && run->generated < count; run->generated++) {
+    while (ok && run->generated < count) {
         show_progress(run, (double)run->generated / (double)count);
         /* Without a prompt, there is nothing to choose the first token from. */
         bool chosen = run->generated > 0 || run->prompt.count > 0;
         llama_token token = chosen ? choose_token(run, sampler) : 0;
-        ok = run_step(run, TOKDYNO_DECODE, &token, 1, true,
-                      run->traced.ops && traces_step(run->generated, count), error);
+        bool traced = run->traced.ops && traces_step(run->generated, count);
+        run->generated += !run->ended;
+        /* An answer is complete without decoding its last token. */
+        if (run->ended || (run->generated == count && td_json_flag(run->request, "stops"))) {
+            break;
+        }
+        ok = run_step(run, TOKDYNO_DECODE, &token, 1, true, traced, error);
     }
     llama_sampler_free(sampler);
     return ok;
@@ -227,6 +239,17 @@ static bool run_phases(generation *run, tokdyno_error *error) {
     return !run->text.failed || TD_FAIL(error, TD_NO_MEMORY);
 }
 
+/* The limit on tokens may fall inside a character. */
+static json_t *whole_characters(const td_text *text) {
+    size_t start = text->length;
+    while (start > 0 && text->length - start < 3 && (text->data[start - 1] & 0xc0) == 0x80) {
+        start--;
+    }
+    bool cut = start > 0 && (text->data[start - 1] & 0xc0) == 0xc0 &&
+               td_character_length(text->data + start - 1) == 0;
+    return td_json_new_lossy(text->data, cut ? start - 1 : text->length);
+}
+
 json_t *handle_generate(const json_t *request, tokdyno_error *error) {
     struct llama_context *context = context_at_depth(td_json_int(request, "depth"), error);
     if (!context) {
@@ -243,11 +266,11 @@ json_t *handle_generate(const json_t *request, tokdyno_error *error) {
         .reported_ms = td_now_ms(),
     };
     bool ok = run_phases(&run, error);
-    json_t *reply = json_pack(
-        "{si sI so so so so* so* so}", "input_tokens", run.prompt.count, "output_tokens",
-        (json_int_t)run.generated, "text", td_json_new_lossy(run.text.data, run.text.length),
-        "spans", run.spans, "memory_bytes", run.memory, "ops", run.traced.ops, "timeline",
-        run.traced.timeline, "peak_rss_bytes", td_json_new_count(peak_resident_bytes()));
+    json_t *reply = json_pack("{sb si sI so so so so* so* so}", "ended", run.ended, "input_tokens",
+                              run.prompt.count, "output_tokens", (json_int_t)run.generated, "text",
+                              whole_characters(&run.text), "spans", run.spans, "memory_bytes",
+                              run.memory, "ops", run.traced.ops, "timeline", run.traced.timeline,
+                              "peak_rss_bytes", td_json_new_count(peak_resident_bytes()));
     return_buffer(&run.prompt.buffer);
     free(td_text_finish(&run.text));
     if (!ok) {

@@ -218,6 +218,30 @@ void free_header(model_header *header) {
     header->gguf = NULL;
 }
 
+/* A model embeds if it pools its outputs, or if it looks ahead and has no head to predict with. */
+static bool embeds(const struct gguf_context *gguf, const char *architecture) {
+    char key[256];
+    snprintf(key, sizeof key, "%s.attention.causal", architecture);
+    int64_t id = gguf_find_key(gguf, key);
+    bool looks_ahead =
+        id >= 0 && gguf_get_kv_type(gguf, id) == GGUF_TYPE_BOOL && !gguf_get_val_bool(gguf, id);
+    return integer_key(gguf, architecture, "pooling_type") > 0 ||
+           (looks_ahead && gguf_find_tensor(gguf, "output.weight") < 0);
+}
+
+static json_t *summarize_vocabulary(const struct gguf_context *gguf, const char *architecture) {
+    int64_t tokens = gguf_find_key(gguf, "tokenizer.ggml.tokens");
+    bool listed = tokens >= 0 && gguf_get_kv_type(gguf, tokens) == GGUF_TYPE_ARRAY;
+    const char *tokenizer = text_key(gguf, "tokenizer.ggml.model");
+    return json_pack(
+        "{so so sb}", "vocabulary",
+        td_json_new_count(listed ? (int64_t)gguf_get_arr_n(gguf, tokens)
+                                 : integer_key(gguf, architecture, "vocab_size")),
+        "tokenizer",
+        td_json_new_text(td_list_has("none no_vocab", " ", tokenizer) ? "" : tokenizer), "embeds",
+        embeds(gguf, architecture));
+}
+
 json_t *summarize_header(const model_header *header) {
     const struct gguf_context *gguf = header->gguf;
     json_t *types = json_object();
@@ -232,6 +256,7 @@ json_t *summarize_header(const model_header *header) {
                   (json_int_t)header->parameters, "file_bytes", (json_int_t)header->file_bytes,
                   "tensor_bytes", (json_int_t)header->weights_bytes, "tensor_bytes_by_type", types);
     static const char *const COUNTS[][2] = {{"layers", "block_count"},
+                                            {"hidden_size", "embedding_length"},
                                             {"trained_context", "context_length"},
                                             {"experts", "expert_count"},
                                             {"experts_used", "expert_used_count"}};
@@ -239,6 +264,7 @@ json_t *summarize_header(const model_header *header) {
         int64_t count = integer_key(gguf, architecture, COUNTS[i][1]);
         json_object_set_new(summary, COUNTS[i][0], count > 0 ? json_integer(count) : json_null());
     }
+    json_object_update_new(summary, summarize_vocabulary(gguf, architecture));
     return summary;
 }
 

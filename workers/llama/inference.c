@@ -10,7 +10,7 @@
 static bool feed_in_batches(struct llama_context *context, int64_t count, int64_t batch,
                             tokdyno_error *error) {
     for (int64_t done = 0; done < count; done += batch) {
-        if (!feed_tokens(context, NULL, td_min(batch, count - done), true, error)) {
+        if (!feed_sequences(context, td_min(batch, count - done), error)) {
             return false;
         }
         /* Generation waits for each token. Batches of a prompt may overlap. */
@@ -24,7 +24,9 @@ static bool feed_in_batches(struct llama_context *context, int64_t count, int64_
 static double time_greedy_choice(struct llama_context *context) {
     struct llama_sampler *sampler = llama_sampler_init_greedy();
     double start = td_now_ms();
-    llama_sampler_sample(sampler, context, -1);
+    for (int32_t i = 1; i <= (int32_t)llama_n_seq_max(context); i++) {
+        llama_sampler_sample(sampler, context, -i);
+    }
     double duration = td_now_ms() - start;
     llama_sampler_free(sampler);
     return duration;
@@ -32,14 +34,27 @@ static double time_greedy_choice(struct llama_context *context) {
 
 json_t *handle_run(const json_t *request, tokdyno_error *error) {
     struct llama_context *context = context_at_depth(td_json_int(request, "depth"), error);
-    bool prefill = strcmp(td_json_text(request, "phase"), "prefill") == 0;
-    int64_t tokens = td_json_int(request, "tokens");
-    double start = td_now_ms();
-    if (!context || !feed_in_batches(context, tokens, prefill ? loaded_batch() : 1, error)) {
+    if (!context) {
         return NULL;
     }
-    double duration = td_now_ms() - start;
-    json_t *reply = json_pack("{sf}", "duration_ms", duration);
+    bool prefill = strcmp(td_json_text(request, "phase"), "prefill") == 0;
+    int64_t tokens = td_json_int(request, "tokens");
+    int64_t parts = td_max(1, td_min(tokens, td_json_int(request, "parts")));
+    int64_t batch = prefill ? td_max(1, loaded_batch() / llama_n_seq_max(context)) : 1;
+    json_t *step_ms = parts > 1 ? json_array() : NULL;
+    double duration = 0;
+    for (int64_t part = 0; part < parts; part++) {
+        int64_t count = tokens * (part + 1) / parts - tokens * part / parts;
+        double start = td_now_ms();
+        if (!feed_in_batches(context, count, batch, error)) {
+            json_decref(step_ms);
+            return NULL;
+        }
+        double ms = td_now_ms() - start;
+        json_array_append_new(step_ms, json_real(ms / (double)count));
+        duration += ms;
+    }
+    json_t *reply = json_pack("{sf so*}", "duration_ms", duration, "step_ms", step_ms);
     if (prefill && tokens > 0 && keeps_context(context)) {
         json_object_set_new(reply, "first_token_ms",
                             json_real(duration + time_greedy_choice(context)));

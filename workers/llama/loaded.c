@@ -1,11 +1,14 @@
 #include "loaded.h"
 
 #include "core/clock.h"
+#include "depth.h"
+#include "devices.h"
 #include "engine_log.h"
 #include "feed.h"
 #include "header.h"
 #include "params.h"
 #include "protocol.h"
+#include "staging.h"
 #include "stopwatch.h"
 #include "vocabulary.h"
 
@@ -16,9 +19,7 @@ static struct {
     struct llama_model *model;
     struct llama_context *context;
     int64_t batch;
-    int64_t depth; /* how much of the context every run starts with */
-    tokdyno_buffer checkpoint;
-    size_t checkpoint_size;
+    depth_keeper kept;
 } loaded;
 
 static bool on_load_progress(float fraction, void *last_reported) {
@@ -64,22 +65,40 @@ static json_t *summarize_whole_model(const json_t *source, tokdyno_error *error)
     return summary;
 }
 
+json_t *handle_inspect(const json_t *request, tokdyno_error *error) {
+    json_t *summary = summarize_whole_model(td_json_at(request, "model"), error);
+    return summary ? json_pack("{so}", "model", summary) : NULL;
+}
+
+const struct llama_vocab *loaded_tokenizer(tokdyno_error *error) {
+    if (!loaded.model) {
+        return TD_FAIL_NULL(error, TOKDYNO_ERROR_RUNTIME, "no model is loaded; send load first");
+    }
+    const struct llama_vocab *vocabulary = llama_model_get_vocab(loaded.model);
+    return has_tokenizer(vocabulary)
+               ? vocabulary
+               : TD_FAIL_NULL(
+                     error, TOKDYNO_ERROR_USAGE,
+                     "this model has no tokenizer, so it cannot read a prompt; use -p instead");
+}
+
 /* Only the model can tell how many tokens a prompt has, and so how large a context it needs. */
 static bool make_room_for_prompt(const json_t *request, struct llama_context_params *params,
-                                 int64_t *count, tokdyno_error *error) {
+                                 json_t *reply, tokdyno_error *error) {
     const json_t *prompt = td_json_at(request, "prompt");
-    const struct llama_vocab *vocabulary = llama_model_get_vocab(loaded.model);
-    if (!prompt) {
-        return true;
-    }
-    if (!has_tokenizer(vocabulary)) {
-        return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
-                       "this model has no tokenizer, so it cannot read a prompt; use -p instead");
+    const struct llama_vocab *vocabulary = prompt ? loaded_tokenizer(error) : NULL;
+    if (!vocabulary) {
+        return !prompt;
     }
     token_list tokens = {0};
-    bool ok = tokenize(vocabulary, td_json_text(prompt, "text"), true, &tokens, error);
+    char *chat =
+        td_json_flag(prompt, "chat") ? as_chat(loaded.model, td_json_text(prompt, "text")) : NULL;
+    bool ok =
+        tokenize(vocabulary, chat ? chat : td_json_text(prompt, "text"), true, &tokens, error);
+    json_object_update_new(
+        reply, json_pack("{si sb}", "prompt_tokens", tokens.count, "templated", chat != NULL));
+    free(chat);
     return_buffer(&tokens.buffer);
-    *count = tokens.count;
     int64_t needed = tokens.count + td_json_int(request, "settings.n_depth") +
                      td_json_int(request, "settings.n_gen");
     if (ok && tokens.count == 0) {
@@ -95,37 +114,81 @@ static bool make_room_for_prompt(const json_t *request, struct llama_context_par
     return ok;
 }
 
+static void adapt_context(const json_t *request, struct llama_context_params *params) {
+    if (td_json_flag(request, "traceable")) {
+        params->cb_eval = on_traced_node;
+        params->abort_callback = on_node_computed;
+    }
+    if (td_json_flag(request, "embeddings")) {
+        params->embeddings = params->kv_unified = true;
+        params->n_ctx = params->n_batch = params->n_ubatch =
+            (uint32_t)td_max(params->n_ubatch, params->n_seq_max);
+    }
+}
+
+/* Those that hold weights. The CPU always has the table of tokens, so that alone does not count. */
+static json_t *devices_used(const json_t *settings) {
+    if (!staging_available()) {
+        return json_null();
+    }
+    buffer_usage rows[MOST_BUFFER_TYPES];
+    size_t count = staging_buffer_usage(loaded.context, rows, TD_COUNT(rows));
+    json_t *names = json_array();
+    for (const buffer_usage *row = rows; row < rows + count; row++) {
+        const char *name = ggml_backend_dev_name(memory_owner(row->type));
+        if (row->model > 0 && memory_owner(row->type) != cpu_device() &&
+            !td_json_has_text(names, name)) {
+            json_array_append_new(names, json_string(name));
+        }
+    }
+    int64_t offloaded = td_json_int(settings, "n_gpu_layers");
+    bool keeps_layers = (offloaded >= 0 && offloaded <= llama_model_n_layer(loaded.model)) ||
+                        td_json_int(settings, "n_cpu_moe") > 0 ||
+                        strstr(td_json_text(settings, "tensor_buft_overrides"), "=CPU");
+    if (keeps_layers || json_array_size(names) == 0) {
+        json_array_append_new(names, json_string(ggml_backend_dev_name(cpu_device())));
+    }
+    return names;
+}
+
+static bool add_context(const json_t *request, json_t *reply, tokdyno_error *error) {
+    struct llama_context_params params;
+    if (!make_context_params(td_json_at(request, "settings"), &params, error) ||
+        !make_room_for_prompt(request, &params, reply, error)) {
+        return false;
+    }
+    adapt_context(request, &params);
+    double start = td_now_ms();
+    loaded.context = create_context(loaded.model, params, error);
+    double ms = td_now_ms() - start;
+    if (!loaded.context) {
+        return false;
+    }
+    json_object_update_new(reply, json_pack("{sf sf so so}", "context_ms", ms, "load_ms",
+                                            td_json_number(reply, "model_ms") + ms, "context",
+                                            describe_context(loaded.context), "devices_used",
+                                            devices_used(td_json_at(request, "settings"))));
+    loaded.batch = td_json_int(reply, "context.n_batch");
+    return true;
+}
+
 json_t *handle_load(const json_t *request, tokdyno_error *error) {
     json_decref(handle_unload(request, error));
-    const json_t *source = td_json_at(request, "model");
-    const json_t *settings = td_json_at(request, "settings");
-    struct llama_model_params model_params;
-    struct llama_context_params context_params;
-    if (!make_model_params(settings, &model_params, error) ||
-        !make_context_params(settings, &context_params, error)) {
+    struct llama_model_params params;
+    if (!make_model_params(td_json_at(request, "settings"), &params, error)) {
         return NULL;
     }
-    if (td_json_flag(request, "traceable")) {
-        context_params.cb_eval = on_traced_node;
-        context_params.abort_callback = on_node_computed;
-    }
-    json_t *summary = summarize_whole_model(source, error);
+    params.vocab_only = td_json_flag(request, "vocabulary_only");
+    json_t *reply =
+        td_json_flag(request, "inspected") ? json_object() : handle_inspect(request, error);
     double start = td_now_ms();
-    bool ok = summary && load_model(source, model_params, error);
-    double model_ms = td_now_ms() - start;
-    int64_t prompt_tokens = TD_UNKNOWN;
-    ok = ok && make_room_for_prompt(request, &context_params, &prompt_tokens, error);
-    start = td_now_ms();
-    loaded.context = ok ? create_context(loaded.model, context_params, error) : NULL;
-    double context_ms = td_now_ms() - start;
-    if (!loaded.context) {
-        json_decref(summary);
+    bool ok = reply && load_model(td_json_at(request, "model"), params, error);
+    json_object_set_new(reply, "model_ms", json_real(td_now_ms() - start));
+    if (!ok || (!params.vocab_only && !add_context(request, reply, error))) {
+        json_decref(reply);
         return NULL;
     }
-    json_t *context = describe_context(loaded.context);
-    loaded.batch = td_json_int(context, "n_batch");
-    return json_pack("{so so sf so}", "model", summary, "context", context, "load_ms",
-                     model_ms + context_ms, "prompt_tokens", td_json_new_count(prompt_tokens));
+    return reply;
 }
 
 json_t *handle_unload(const json_t *request, tokdyno_error *error) {
@@ -133,7 +196,7 @@ json_t *handle_unload(const json_t *request, tokdyno_error *error) {
     (void)error;
     llama_free(loaded.context);
     llama_model_free(loaded.model);
-    return_buffer(&loaded.checkpoint);
+    return_buffer(&loaded.kept.checkpoint);
     memset(&loaded, 0, sizeof loaded);
     return json_object();
 }
@@ -142,56 +205,10 @@ int64_t loaded_batch(void) {
     return loaded.batch;
 }
 
-static bool fill_context(int64_t count, tokdyno_error *error) {
-    int64_t batch = llama_n_ubatch(loaded.context);
-    for (int64_t done = 0; done < count; done += batch) {
-        report_progress((double)done / (double)count);
-        if (!feed_tokens(loaded.context, NULL, td_min(batch, count - done), true, error)) {
-            return false;
-        }
-    }
-    llama_synchronize(loaded.context);
-    return true;
-}
-
-/* Sliding windows and recurrent state forget as they go, so going back needs a copy of them. */
-static bool save_checkpoint(tokdyno_error *error) {
-    if (llama_model_n_swa(loaded.model) == 0 && !llama_model_is_recurrent(loaded.model) &&
-        !llama_model_is_hybrid(loaded.model)) {
-        return true;
-    }
-    llama_state_seq_flags part = LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY;
-    loaded.checkpoint_size = llama_state_seq_get_size_ext(loaded.context, 0, part);
-    uint8_t *copy = reserve_buffer(&loaded.checkpoint, loaded.checkpoint_size, 0, error);
-    if (copy) {
-        llama_state_seq_get_data_ext(loaded.context, copy, loaded.checkpoint_size, 0, part);
-    }
-    return copy != NULL;
-}
-
-static bool rewind_to_depth(void) {
-    if (loaded.checkpoint.data &&
-        llama_state_seq_set_data_ext(loaded.context, loaded.checkpoint.data, loaded.checkpoint_size,
-                                     0, LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY) == 0) {
-        return false;
-    }
-    return llama_memory_seq_rm(llama_get_memory(loaded.context), 0, (llama_pos)loaded.depth, -1) &&
-           context_position(loaded.context) == loaded.depth;
-}
-
-static bool go_to_depth(int64_t depth, tokdyno_error *error) {
-    if (!keeps_context(loaded.context) ||
-        (depth > 0 && depth == loaded.depth && rewind_to_depth())) {
-        return true;
-    }
-    llama_memory_clear(llama_get_memory(loaded.context), false);
-    loaded.depth = depth;
-    return depth == 0 || (fill_context(depth, error) && save_checkpoint(error));
-}
-
 struct llama_context *context_at_depth(int64_t depth, tokdyno_error *error) {
     if (!loaded.context) {
         return TD_FAIL_NULL(error, TOKDYNO_ERROR_RUNTIME, "no model is loaded; send load first");
     }
-    return go_to_depth(td_max(0, depth), error) ? loaded.context : NULL;
+    return go_to_depth(&loaded.kept, loaded.context, td_max(0, depth), error) ? loaded.context
+                                                                              : NULL;
 }

@@ -1,6 +1,7 @@
 /* The llama.cpp worker. It holds one model, either real or rehearsed. */
 #include "describe.h"
 #include "device_pool.h"
+#include "embedding.h"
 #include "engine_log.h"
 #include "generation.h"
 #include "inference.h"
@@ -10,6 +11,7 @@
 #include "rehearsal.h"
 #include "self_check.h"
 #include "sizing.h"
+#include "tokenizer.h"
 
 #include <llama.h>
 #include <stdlib.h>
@@ -20,6 +22,7 @@ static const operation OPERATIONS[] = {
     {"unload", handle_unload},     {"open", handle_open},         {"size", handle_size},
     {"check", handle_check},       {"plan", handle_plan},         {"time", handle_time},
     {"matmul", handle_matmul},     {"generate", handle_generate}, {"pool", handle_pool},
+    {"inspect", handle_inspect},   {"tokenize", handle_tokenize}, {"embed", handle_embed},
 };
 
 int main(void) {

@@ -3,6 +3,7 @@
 #include "core/text.h"
 #include "devices.h"
 #include "engine_log.h"
+#include "protocol.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -136,6 +137,12 @@ bool make_model_params(const json_t *settings, struct llama_model_params *params
     return true;
 }
 
+static bool on_progress(void *unused) {
+    (void)unused;
+    note_activity();
+    return false;
+}
+
 bool make_context_params(const json_t *settings, struct llama_context_params *params,
                          tokdyno_error *error) {
     *params = llama_context_default_params();
@@ -143,7 +150,9 @@ bool make_context_params(const json_t *settings, struct llama_context_params *pa
     params->n_batch = (uint32_t)td_json_int(settings, "n_batch");
     params->n_ubatch = (uint32_t)td_json_int(settings, "n_ubatch");
     params->n_threads = params->n_threads_batch = (int32_t)td_json_int(settings, "n_threads");
+    params->n_seq_max = (uint32_t)td_max(1, td_json_int(settings, "n_parallel"));
     params->swa_full = false;
+    params->abort_callback = on_progress;
     const char *flash = td_json_text(settings, "flash_attn");
     if (strcmp(flash, "auto") != 0) {
         params->flash_attn_type = strcmp(flash, "on") == 0 ? LLAMA_FLASH_ATTN_TYPE_ENABLED

@@ -2,6 +2,7 @@
 
 #include "core/clock.h"
 #include "devices.h"
+#include "protocol.h"
 #include "stage.h"
 
 #include <stdlib.h>
@@ -188,6 +189,7 @@ bool time_probe(probe_bench *bench, probe *timed, double *ms, tokdyno_error *err
     if (!prepare_operands(bench, timed)) {
         return TD_FAIL(error, TD_NO_MEMORY);
     }
+    note_activity();
     struct ggml_tensor *node = &timed->tensors[RESULT];
     struct ggml_context *context =
         ggml_init((struct ggml_init_params){ggml_graph_overhead_custom(1, false), NULL, true});

@@ -4,27 +4,54 @@
 
 #include <poll.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+enum { WATCH_MS = 250 };
+
 static FILE *replies;
+static atomic_bool active;
+
+void note_activity(void) {
+    atomic_store_explicit(&active, true, memory_order_relaxed);
+}
+
+/* Reading a model in, or clearing a large cache, shows only as page faults and disk reads. */
+static void report_activity(long *last_count) {
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    long count = usage.ru_minflt + usage.ru_majflt + usage.ru_inblock;
+    if (atomic_exchange(&active, false) || count != *last_count) {
+        flockfile(replies);
+        fputs("{\"progress\":-1}\n", replies);
+        fflush(replies);
+        funlockfile(replies);
+    }
+    *last_count = count;
+}
 
 /* The main thread may be inside the engine for minutes, so another one watches. Not every system
  * reports the hang-up, hence the look at the parent as well. */
-static void *exit_with_parent(void *unused) {
+static void *watch(void *unused) {
     pid_t parent = getppid();
+    long faults = 0;
     struct pollfd channel = {.fd = fileno(replies)};
-    while (poll(&channel, 1, 500) <= 0 && getppid() == parent) {
+    while (poll(&channel, 1, WATCH_MS) <= 0 && getppid() == parent) {
+        report_activity(&faults);
     }
     _exit(1);
     return unused;
 }
 
 static void send_message(json_t *message) {
+    flockfile(replies);
     json_dumpf(message, replies, JSON_COMPACT);
     fputc('\n', replies);
     fflush(replies);
+    funlockfile(replies);
     json_decref(message);
 }
 
@@ -55,7 +82,7 @@ void serve(const operation *operations, size_t count) {
     replies = fdopen(dup(STDOUT_FILENO), "w");
     pthread_t watcher;
     if (!replies || dup2(STDERR_FILENO, STDOUT_FILENO) < 0 ||
-        pthread_create(&watcher, NULL, exit_with_parent, NULL) != 0) {
+        pthread_create(&watcher, NULL, watch, NULL) != 0) {
         perror("the worker cannot start");
         _exit(1);
     }

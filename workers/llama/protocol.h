@@ -16,3 +16,6 @@ typedef struct {
 void serve(const operation *operations, size_t count);
 
 void report_progress(double fraction);
+
+/* Shows that a long request is getting on. It is cheap, and any thread may call it. */
+void note_activity(void);

@@ -4,6 +4,7 @@
 #include "core/clock.h"
 #include "core/text.h"
 #include "devices.h"
+#include "protocol.h"
 #include "stage.h"
 
 #include <string.h>
@@ -188,6 +189,7 @@ bool on_traced_node(struct ggml_tensor *node, bool ask, void *unused) {
 
 bool on_node_computed(void *unused) {
     (void)unused;
+    note_activity();
     if (step.active && step.lap_count < MOST_LAPS) {
         step.laps_ms[step.lap_count++] = td_now_ms();
     }

@@ -78,3 +78,15 @@ void add_piece(const struct llama_vocab *vocabulary, llama_token token, td_text 
         free(piece);
     }
 }
+
+char *as_chat(const struct llama_model *model, const char *text) {
+    const char *template = llama_model_chat_template(model, NULL);
+    struct llama_chat_message message = {"user", text};
+    int32_t length =
+        template ? llama_chat_apply_template(template, &message, 1, true, NULL, 0) : -1;
+    char *chat = length > 0 ? calloc((size_t)length + 1, 1) : NULL;
+    if (chat) {
+        llama_chat_apply_template(template, &message, 1, true, chat, length);
+    }
+    return chat;
+}

@@ -29,3 +29,7 @@ bool tokenize_to_length(const struct llama_vocab *vocabulary, const char *text, 
 
 /* Adds a token's bytes, which need not be whole characters. */
 void add_piece(const struct llama_vocab *vocabulary, llama_token token, td_text *text);
+
+/* The text as a user's message in the model's chat template, which the caller frees. NULL where the
+ * model has none, or the engine's library does not know it. */
+char *as_chat(const struct llama_model *model, const char *text);
