@@ -83,6 +83,18 @@ json_t *td_json_new_lossy(const char *bytes, size_t length) {
     return value;
 }
 
+void td_json_set_at(json_t *root, const char *path, json_t *value) {
+    size_t length = strcspn(path, ".");
+    if (!path[length] || strcmp(path + length, ".0") == 0) {
+        json_object_setn_new(root, path, length, path[length] ? json_pack("[o]", value) : value);
+        return;
+    }
+    if (!json_is_object(json_object_getn(root, path, length))) {
+        json_object_setn_new(root, path, length, json_object());
+    }
+    td_json_set_at(json_object_getn(root, path, length), path + length + 1, value);
+}
+
 void td_json_set_nulls(json_t *object, const char *keys) {
     while (*keys) {
         size_t length = strcspn(keys, " ");
@@ -133,6 +145,22 @@ double td_json_sum(const json_t *array, const char *path) {
         sum += json_number_value(td_json_at(item, path));
     }
     return sum;
+}
+
+void td_json_sort(json_t *array, int (*compare)(const void *, const void *)) {
+    size_t count = json_array_size(array);
+    json_t **items = calloc(count + 1, sizeof(json_t *));
+    if (!items) {
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        items[i] = json_incref(json_array_get(array, i));
+    }
+    qsort(items, count, sizeof(json_t *), compare);
+    for (size_t i = 0; i < count; i++) {
+        json_array_set_new(array, i, items[i]);
+    }
+    free(items);
 }
 
 double *td_json_sorted(const json_t *numbers) {

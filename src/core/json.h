@@ -33,6 +33,9 @@ TD_PRINTF(1) json_t *td_json_new_format(const char *format, ...);
  * `bytes` must have a NUL after it. */
 json_t *td_json_new_lossy(const char *bytes, size_t length);
 
+/* Takes over `value`, and makes the objects on the way. A last key of 0 makes an array of one. */
+void td_json_set_at(json_t *root, const char *path, json_t *value);
+
 /* `keys` are split by spaces. */
 void td_json_set_nulls(json_t *object, const char *keys);
 
@@ -51,6 +54,9 @@ json_t *td_json_pluck(const json_t *array, const char *path);
 
 /* Of the numbers at `path` in each item. An item without one adds nothing. */
 double td_json_sum(const json_t *array, const char *path);
+
+/* `compare` gets pointers to two items. */
+void td_json_sort(json_t *array, int (*compare)(const void *, const void *));
 
 /* The array's numbers in rising order, which the caller frees. NULL when memory runs out. */
 double *td_json_sorted(const json_t *numbers);

@@ -1,8 +1,12 @@
 #include "core/options.h"
 
+#include "core/text.h"
+
 #define MEASURING (TD_BENCH | TD_PROFILE)
-#define MODELS (TD_PREDICT | MEASURING)
+#define MODELS TD_RUNS_MODELS
 #define ALL (TD_MACHINE | MODELS)
+#define STORED (TD_HISTORY | TD_EXPORT)
+#define REPORTING (ALL | TD_MODELS | TD_HISTORY | TD_IMPORT)
 #define CACHE_TYPES "f16|f32|bf16|q8_0|q4_0|q4_1|q5_0|q5_1|iq4_nl"
 
 const td_command TD_COMMANDS[] = {
@@ -10,6 +14,10 @@ const td_command TD_COMMANDS[] = {
     {TD_PREDICT, "predict", "MODEL...", "predict fit, memory and speed without the weights"},
     {TD_BENCH, "bench", "MODEL...", "measure load time, speed and peak memory"},
     {TD_PROFILE, "profile", "MODEL...", "show where the time goes, by phase, layer and operation"},
+    {TD_MODELS, "models", "[FOLDER...]", "list the models on this machine"},
+    {TD_HISTORY, "history", "[ID...]", "list, show or delete stored results"},
+    {TD_EXPORT, "export", "[ID...]", "write stored results out"},
+    {TD_IMPORT, "import", "FILE...", "store our exports, and llama-bench's results"},
     {0},
 };
 
@@ -17,8 +25,8 @@ const td_command TD_COMMANDS[] = {
 const td_option TD_OPTIONS[] = {
     {"model", "-m", "--model", TD_STRING, TD_SETTING, MODELS, "MODEL", NULL, 0, 0,
      "another way to name the models"},
-    {"quant", NULL, "--quant", TD_STRING, TD_SETTING, TD_PREDICT, "Q", NULL, 0, 0,
-     "quantization of a built-in model (default: Q4_K_M)"},
+    {"quant", NULL, "--quant", TD_STRING, TD_SETTING, MODELS, "Q", NULL, 0, 0,
+     "quant of a repository, a folder or a built-in model"},
     {"n_gpu_layers", "-ngl", "--n-gpu-layers", TD_INTEGER, TD_SETTING, MODELS, "N", "-1", -1, 99999,
      "layers on the GPU, -1 for all"},
     {"n_cpu_moe", "-ncmoe", "--n-cpu-moe", TD_INTEGER, TD_SETTING, MODELS, "N", "0", 0, 999,
@@ -89,11 +97,43 @@ const td_option TD_OPTIONS[] = {
     {"timeout", NULL, "--timeout", TD_SECONDS, TD_SINGLE, ALL, "SECONDS", "60", 0, 86400,
      "give up on an engine that shows no progress for this long"},
     {"no_store", NULL, "--no-store", TD_SWITCH, TD_SINGLE, ALL, NULL, NULL, 0, 0,
-     "neither read nor write cached timings"},
+     "neither read nor write the history or cached timings"},
     {"refresh", NULL, "--refresh", TD_SWITCH, TD_SINGLE, TD_MACHINE | TD_PREDICT | TD_PROFILE, NULL,
      NULL, 0, 0, "measure again, and replace cached timings"},
-    {"output", "-o", "--output", TD_CHOICE, TD_SINGLE, ALL, "text|json|jsonl|csv|md", "text", 0, 0,
-     "output format"},
-    {"json", NULL, "--json", TD_SWITCH, TD_SINGLE, ALL, NULL, NULL, 0, 0, "the same as -o json"},
+    {"model", "-m", "--model", TD_STRING, TD_SINGLE, STORED, "TEXT", NULL, 0, 0,
+     "only models with this in their name"},
+    {"kind", NULL, "--kind", TD_CHOICE, TD_SINGLE, STORED, "bench|predict|profile|machine", NULL, 0,
+     0, "only results of this command"},
+    {"engine", NULL, "--engine", TD_STRING, TD_SINGLE, STORED, "TEXT", NULL, 0, 0,
+     "only engines with this in their name, build or commit"},
+    {"device", "-dev", "--device", TD_STRING, TD_SINGLE, STORED, "TEXT", NULL, 0, 0,
+     "only runs on a device with this in its name"},
+    {"mode", NULL, "--mode", TD_CHOICE, TD_SINGLE, STORED, "warm|cold|mixed", NULL, 0, 0,
+     "only runs that really were so"},
+    {"since", NULL, "--since", TD_STRING, TD_SINGLE, STORED, "WHEN", NULL, 0, 0,
+     "only from this date on, or from 7d or 12h ago"},
+    {"until", NULL, "--until", TD_STRING, TD_SINGLE, STORED, "WHEN", NULL, 0, 0,
+     "only up to and including this date"},
+    {"failed", NULL, "--failed", TD_SWITCH, TD_SINGLE, STORED, NULL, NULL, 0, 0, "only failures"},
+    {"limit", "-n", "--limit", TD_INTEGER, TD_SINGLE, TD_HISTORY, "N", "20", 0, INT32_MAX,
+     "list the last N, or 0 for all"},
+    {"limit", "-n", "--limit", TD_INTEGER, TD_SINGLE, TD_EXPORT, "N", NULL, 0, INT32_MAX,
+     "only the last N"},
+    {"delete", NULL, "--delete", TD_SWITCH, TD_SINGLE, TD_HISTORY, NULL, NULL, 0, 0,
+     "delete the results that the ids or filters choose"},
+    {"all", NULL, "--all", TD_SWITCH, TD_SINGLE, TD_HISTORY, NULL, NULL, 0, 0,
+     "choose every result"},
+    {"file", "-O", "--output-file", TD_STRING, TD_SINGLE, TD_EXPORT, "FILE", NULL, 0, 0,
+     "write here, and not to standard output"},
+    {"output", "-o", "--output", TD_CHOICE, TD_SINGLE, TD_EXPORT, "json|jsonl|csv|md", NULL, 0, 0,
+     "format (default: by the file's ending, else json)"},
+    {"output", "-o", "--output", TD_CHOICE, TD_SINGLE, REPORTING, "text|json|jsonl|csv|md", "text",
+     0, 0, "output format"},
+    {"json", NULL, "--json", TD_SWITCH, TD_SINGLE, REPORTING | TD_EXPORT, NULL, NULL, 0, 0,
+     "the same as -o json"},
     {0},
 };
+
+bool td_is_result_setting(const td_option *option) {
+    return option->use == TD_SETTING && !td_list_has("model quant", " ", option->key);
+}

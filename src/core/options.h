@@ -5,7 +5,19 @@
 
 #include <stdbool.h>
 
-typedef enum { TD_MACHINE = 1, TD_PREDICT = 2, TD_BENCH = 4, TD_PROFILE = 8 } td_command_id;
+typedef enum {
+    TD_MACHINE = 1,
+    TD_PREDICT = 2,
+    TD_BENCH = 4,
+    TD_PROFILE = 8,
+    TD_MODELS = 16,
+    TD_HISTORY = 32,
+    TD_EXPORT = 64,
+    TD_IMPORT = 128
+} td_command_id;
+
+/* Those that run an engine on models, and so sweep settings. */
+enum { TD_RUNS_MODELS = TD_PREDICT | TD_BENCH | TD_PROFILE };
 
 typedef struct {
     td_command_id id;
@@ -46,3 +58,6 @@ enum { TD_MOST_TOKENS = 1 << 22 };
  */
 extern const td_command TD_COMMANDS[];
 extern const td_option TD_OPTIONS[];
+
+/* Whether results have it in their `settings`. The model is beside those. */
+bool td_is_result_setting(const td_option *option);

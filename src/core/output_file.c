@@ -15,10 +15,11 @@ static bool fail(const char *path, int cause, tokdyno_code code, tokdyno_error *
                    cause == ENOSPC ? "free some space" : "give a file in a writable folder");
 }
 
-static bool is_model(const char *path) {
-    char start[5] = "";
+static bool starts_with(const char *path, const char *magic) {
+    char start[16] = "";
     FILE *file = fopen(path, "rbe");
-    bool found = file && fread(start, 1, 4, file) == 4 && strcmp(start, "GGUF") == 0;
+    bool found =
+        file && fread(start, 1, sizeof start - 1, file) > 0 && td_starts_with(start, magic);
     if (file) {
         fclose(file);
     }
@@ -28,9 +29,11 @@ static bool is_model(const char *path) {
 bool td_check_output_file(const char *path, tokdyno_error *error) {
     struct stat status;
     bool exists = stat(path, &status) == 0;
-    if (exists && S_ISREG(status.st_mode) && is_model(path)) {
+    if (exists && S_ISREG(status.st_mode) &&
+        (starts_with(path, "GGUF") || starts_with(path, "SQLite format 3"))) {
         return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
-                       "%s is a model, and would be overwritten; name another file", path);
+                       "%s is a model or a database, and would be overwritten; name another file",
+                       path);
     }
     if (strcmp(path, "-") == 0) {
         return TD_FAIL(error, TOKDYNO_ERROR_USAGE,

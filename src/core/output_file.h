@@ -3,7 +3,7 @@
 
 #include "core/error.h"
 
-/* For calling before long work. It refuses to replace a model. */
+/* For calling before long work. It refuses to replace a model or a database. */
 bool td_check_output_file(const char *path, tokdyno_error *error);
 
 bool td_write_output_file(const char *path, const char *text, tokdyno_error *error);

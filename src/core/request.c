@@ -88,14 +88,15 @@ tokdyno_request *tokdyno_request_new(const char *command, tokdyno_error *error) 
     return request;
 }
 
-static bool add_model(tokdyno_request *request, const char *model, tokdyno_error *error) {
+static bool add_operand(tokdyno_request *request, const char *model, tokdyno_error *error) {
     if (!*request->command->operands) {
         return TD_FAIL(error, TOKDYNO_ERROR_USAGE, "%s takes no model; leave out '%s'",
                        request->command->name, model);
     }
     json_t *name = td_option_string(model, error);
     if (name) {
-        store(request->given, "model", TD_SETTING, json_pack("[o]", name));
+        store(request->given, request->command->id & TD_RUNS_MODELS ? "model" : "operands", TD_LIST,
+              json_pack("[o]", name));
     }
     return name != NULL;
 }
@@ -135,8 +136,8 @@ bool tokdyno_request_add(tokdyno_request *request, size_t count, const char *con
     bool flags_ended = false;
     size_t used = 1;
     for (size_t i = 0; used > 0 && i < count; i += used) {
-        if (flags_ended || arguments[i][0] != '-') {
-            used = add_model(request, arguments[i], error);
+        if (flags_ended || arguments[i][0] != '-' || !arguments[i][1]) {
+            used = add_operand(request, arguments[i], error);
         } else if (strcmp(arguments[i], "--") == 0) {
             flags_ended = true;
             used = 1;

@@ -7,6 +7,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+json_t *td_new_document(const char *kind, json_t *machine) {
+    return json_pack("{si ss ss sO? so? s[] s[]}", "schema", TD_SCHEMA, "kind", kind, "tokdyno",
+                     TOKDYNO_VERSION, "machine", machine, "engine", machine ? json_object() : NULL,
+                     "results", "warnings");
+}
+
 json_t *td_figure_predicted(td_estimate estimate) {
     if (!isfinite(estimate.value)) {
         return json_null();

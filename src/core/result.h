@@ -12,6 +12,9 @@ struct tokdyno_result {
     json_t *document;
 };
 
+/* One without results yet. With a `machine`, it also has an empty `engine`. */
+json_t *td_new_document(const char *kind, json_t *machine);
+
 /* A duration or a rate with its interval. `value` is NAN when there is none. */
 typedef struct {
     double value, low, high;

@@ -86,7 +86,7 @@ bool td_sniff_gguf(const char *path, tokdyno_error *error) {
     struct stat status;
     char start[128] = "";
     bool regular = fstat(file, &status) == 0 && S_ISREG(status.st_mode);
-    ssize_t length = regular ? read(file, start, sizeof start - 1) : -1;
+    ssize_t length = regular ? pread(file, start, sizeof start - 1, 0) : -1;
     close(file);
     if (length < 0) {
         return TD_FAIL(error, TOKDYNO_ERROR_INPUT,

@@ -1,12 +1,11 @@
 #include "store/cache.h"
 
 #include "core/clock.h"
+#include "core/paths.h"
 
-#include <limits.h>
 #include <sqlite3.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 
 enum { FORMAT = 1, BUSY_WAIT_MS = 3000 };
 
@@ -16,36 +15,25 @@ enum { FORMAT = 1, BUSY_WAIT_MS = 3000 };
 struct td_cache {
     sqlite3 *database;
     double oldest_ms;
-    char path[PATH_MAX];
+    td_path path;
     char problem[PATH_MAX + 256];
 };
 
 static void note_problem(td_cache *cache, const char *reason) {
     if (!cache->problem[0]) {
-        snprintf(cache->problem, sizeof cache->problem, "%s: %s", cache->path, reason);
+        snprintf(cache->problem, sizeof cache->problem, "%s: %s", cache->path.text, reason);
     }
 }
 
 static bool choose_path(td_cache *cache) {
-    static const char *const PLACES[][2] = {
-        {"TOKDYNO_HOME", ""}, {"XDG_CACHE_HOME", "/tokdyno"}, {"HOME", "/.cache/tokdyno"}};
-    for (size_t i = 0; i < TD_COUNT(PLACES); i++) {
-        const char *folder = getenv(PLACES[i][0]);
-        if (folder && *folder) {
-            snprintf(cache->path, sizeof cache->path, "%s%s/timings.db", folder, PLACES[i][1]);
-            return true;
-        }
+    static const char *const PLACES[][2] = {{"TOKDYNO_HOME", "/timings.db"},
+                                            {"XDG_CACHE_HOME", "/tokdyno/timings.db"},
+                                            {"HOME", "/.cache/tokdyno/timings.db"}};
+    cache->path = td_first_place(PLACES, TD_COUNT(PLACES));
+    if (!cache->path.text[0]) {
+        snprintf(cache->problem, sizeof cache->problem, "there is no home folder");
     }
-    snprintf(cache->problem, sizeof cache->problem, "there is no home folder");
-    return false;
-}
-
-static void make_parent_folders(char *path) {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0777);
-        *slash = '/';
-    }
+    return cache->path.text[0];
 }
 
 static int read_format(void *format, int columns, char **values, char **names) {
@@ -81,8 +69,8 @@ td_cache *td_cache_open(bool on_disk, bool refresh) {
     }
     cache->oldest_ms = td_clock_ms(CLOCK_REALTIME) - (refresh ? 0 : LIFETIME_MS);
     if (on_disk && choose_path(cache)) {
-        make_parent_folders(cache->path);
-        connect_to(cache, cache->path);
+        td_make_parent_folders(cache->path.text);
+        connect_to(cache, cache->path.text);
     }
     if (!cache->database) {
         connect_to(cache, ":memory:");

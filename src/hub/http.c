@@ -1,0 +1,284 @@
+#include "hub/http.h"
+
+#include "core/clock.h"
+#include "core/paths.h"
+#include "core/text.h"
+#include "core/text_file.h"
+
+#include <curl/curl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <time.h>
+
+enum { MOST_REDIRECTS = 10, MOST_TRIES = 4, LONGEST_WAIT_S = 60, CONNECT_S = 20, STALL_S = 60 };
+
+struct td_http {
+    CURL *curl;
+    struct curl_slist *authorization;
+    tokdyno_progress progress;
+    void *progress_user;
+};
+
+/* One request and its reply. */
+typedef struct {
+    td_http_get *get;
+    bool to_hub, stopped;
+    int64_t offset;
+    int64_t wait_s;
+    char error_code[64];
+    char failure[CURL_ERROR_SIZE];
+} exchange;
+
+static struct curl_slist *read_authorization(void) {
+    static const char *const FILES[][2] = {{"HF_TOKEN_PATH", ""},
+                                           {"HF_HOME", "/token"},
+                                           {"XDG_CACHE_HOME", "/huggingface/token"},
+                                           {"HOME", "/.cache/huggingface/token"}};
+    const char *token = td_getenv("HF_TOKEN");
+    char *saved =
+        token ? NULL : td_read_text_file(td_first_place(FILES, TD_COUNT(FILES)).text, TD_KIB, NULL);
+    token = token ? token : saved ? saved : "";
+    token += strspn(token, " \t\r\n");
+    int length = (int)strcspn(token, " \t\r\n");
+    struct curl_slist *header =
+        length > 0
+            ? curl_slist_append(NULL, td_path_of("Authorization: Bearer %.*s", length, token).text)
+            : NULL;
+    free(saved);
+    return header;
+}
+
+td_http *td_http_open(tokdyno_progress progress, void *user, tokdyno_error *error) {
+    td_http *http = malloc(sizeof *http);
+    CURL *curl = http ? curl_easy_init() : NULL;
+    if (!curl) {
+        free(http);
+        return TD_FAIL_NULL(error, TD_NO_MEMORY);
+    }
+    *http = (td_http){curl, read_authorization(), progress, user};
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "tokdyno/" TOKDYNO_VERSION);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_S);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)STALL_S);
+    /* The curl program reads these, and its library does not. */
+    static const char *const BUNDLES[][2] = {
+        {"CURL_CA_BUNDLE", ""}, {"SSL_CERT_FILE", ""}, {"REQUESTS_CA_BUNDLE", ""}};
+    td_path bundle = td_first_place(BUNDLES, TD_COUNT(BUNDLES));
+    if (bundle.text[0]) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, bundle.text);
+    }
+    return http;
+}
+
+void td_http_close(td_http *http) {
+    if (http) {
+        curl_easy_cleanup(http->curl);
+        curl_slist_free_all(http->authorization);
+        free(http);
+    }
+}
+
+void td_http_progress(const td_http *http, const char *activity, double fraction) {
+    if (http->progress) {
+        http->progress(http->progress_user, activity, fraction);
+    }
+}
+
+/* The scheme, host and port. Empty for anything but HTTP. */
+static td_path origin_of(const char *url) {
+    CURLU *parsed = curl_url();
+    char *parts[3] = {0};
+    bool valid = parsed && curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
+                 curl_url_get(parsed, CURLUPART_SCHEME, &parts[0], 0) == CURLUE_OK &&
+                 curl_url_get(parsed, CURLUPART_HOST, &parts[1], 0) == CURLUE_OK &&
+                 curl_url_get(parsed, CURLUPART_PORT, &parts[2], CURLU_DEFAULT_PORT) == CURLUE_OK &&
+                 td_list_has("http https", " ", parts[0]);
+    td_path origin = valid ? td_path_of("%s://%s:%s", parts[0], parts[1], parts[2]) : (td_path){""};
+    for (size_t i = 0; i < TD_COUNT(parts); i++) {
+        curl_free(parts[i]);
+    }
+    curl_url_cleanup(parsed);
+    return origin;
+}
+
+static const char *value_of(const char *line, const char *name) {
+    size_t length = strlen(name);
+    bool named = strncasecmp(line, name, length) == 0 && line[length] == ':';
+    return named ? line + length + 1 + strspn(line + length + 1, " \t") : NULL;
+}
+
+/* Link: <URL>; rel="next", among others, and perhaps relative. */
+static void read_next_page(td_http_get *get, const char *links) {
+    for (const char *link = strchr(links, '<'); link; link = strchr(link + 1, '<')) {
+        size_t length = strcspn(link + 1, ">");
+        const char *parameters = link + 1 + length;
+        const char *next = strstr(parameters, "next");
+        if (next && next < parameters + strcspn(parameters, "<")) {
+            snprintf(get->next_page.text, TD_LONGEST_URL, "%s%.*s",
+                     link[1] == '/' ? origin_of(get->url.text).text : "", (int)length, link + 1);
+        }
+    }
+}
+
+static size_t on_header(char *bytes, size_t size, size_t count, void *user) {
+    exchange *now = user;
+    char line[TD_LONGEST_URL];
+    snprintf(line, sizeof line, "%.*s", (int)(size * count), bytes);
+    line[strcspn(line, "\r\n")] = '\0';
+    const char *value = NULL;
+    if (td_starts_with(line, "HTTP/")) {
+        now->get->status = strtol(line + strcspn(line, " "), NULL, 10);
+    } else if ((value = value_of(line, "Content-Range")) && now->get->status == 206) {
+        now->offset = strtoll(value + strcspn(value, "0123456789"), NULL, 10);
+    } else if ((value = value_of(line, "X-Repo-Commit")) && now->to_hub) {
+        snprintf(now->get->commit, sizeof now->get->commit, "%s", value);
+    } else if ((value = value_of(line, "X-Error-Code"))) {
+        snprintf(now->error_code, sizeof now->error_code, "%s", value);
+    } else if ((value = value_of(line, "Link"))) {
+        read_next_page(now->get, value);
+    } else if ((value = value_of(line, "Retry-After"))) {
+        time_t date = strchr(value, ':') ? curl_getdate(value, NULL) : -1;
+        now->wait_s = td_max(0, date > 0 ? date - time(NULL) : strtoll(value, NULL, 10));
+    } else if ((value = value_of(line, "RateLimit")) && strstr(value, "t=") && now->wait_s < 0) {
+        const char *reset = strstr(value, ";t=");
+        now->wait_s = reset && now->get->status == 429 ? strtoll(reset + 3, NULL, 10) : TD_UNKNOWN;
+    }
+    return size * count;
+}
+
+static size_t on_body(char *bytes, size_t size, size_t count, void *user) {
+    enum { LONGEST_IGNORED_BODY = 65536 };
+    exchange *now = user;
+    size_t length = size * count;
+    bool wanted = now->get->status == 200 || now->get->status == 206;
+    now->stopped = wanted ? !now->get->receive(now->get->user, now->offset, bytes, length)
+                          : now->offset > LONGEST_IGNORED_BODY;
+    now->offset += (int64_t)length;
+    return now->stopped ? 0 : length;
+}
+
+static bool send_once(td_http *http, exchange *now, tokdyno_error *error) {
+    td_http_get *get = now->get;
+    td_path origin = origin_of(get->url.text);
+    if (!origin.text[0]) {
+        return TD_FAIL(error, TOKDYNO_ERROR_NETWORK,
+                       "the way to %s leads to an address that is not HTTP; check HF_ENDPOINT",
+                       get->subject);
+    }
+    now->to_hub = strcasecmp(origin.text, origin_of(td_hub_endpoint().text).text) == 0;
+    char range[64];
+    snprintf(range, sizeof range, get->to > 0 ? "%" PRId64 "-%" PRId64 : "%" PRId64 "-", get->from,
+             get->to - 1);
+    /* libcurl knows the other proxy variables, and this one in lower case only. */
+    bool plain = td_starts_with(origin.text, "http:") && !td_getenv("http_proxy");
+    CURL *curl = http->curl;
+    curl_easy_setopt(curl, CURLOPT_PROXY, plain ? td_getenv("HTTP_PROXY") : NULL);
+    curl_easy_setopt(curl, CURLOPT_URL, get->url.text);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, now->to_hub ? http->authorization : NULL);
+    curl_easy_setopt(curl, CURLOPT_RANGE, get->from > 0 || get->to > 0 ? range : NULL);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, now);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, now);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, now->failure);
+    get->status = 0;
+    get->next_page.text[0] = '\0';
+    CURLcode outcome = curl_easy_perform(curl);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
+    return outcome == CURLE_OK || now->stopped ||
+           TD_FAIL(error, TOKDYNO_ERROR_NETWORK,
+                   "cannot get %s from %s (%s); check the network, the proxy and HF_ENDPOINT",
+                   get->subject, origin.text,
+                   now->failure[0] ? now->failure : curl_easy_strerror(outcome));
+}
+
+static bool explain_refusal(const td_http *http, const exchange *last, tokdyno_error *error) {
+    const char *subject = last->get->subject;
+    long status = last->get->status;
+    const char *token_advice =
+        http->authorization ? "check that your token has access" : "set HF_TOKEN";
+    if (status == 429) {
+        td_label wait = td_label_duration(1e3 * (double)td_max(last->wait_s, LONGEST_WAIT_S));
+        return TD_FAIL(error, TOKDYNO_ERROR_NETWORK,
+                       "the Hub refuses %s for too many requests (429); try again in %s%s", subject,
+                       wait.text, http->authorization ? "" : ", or set HF_TOKEN");
+    }
+    if (!last->to_hub || (status != 401 && status != 403 && status != 404)) {
+        return TD_FAIL(error, TOKDYNO_ERROR_NETWORK,
+                       "the server answers %ld for %s; try again later", status, subject);
+    }
+    if (strcmp(last->error_code, "GatedRepo") == 0) {
+        return TD_FAIL(error, TOKDYNO_ERROR_INPUT,
+                       "%s is gated; accept its terms on its Hugging Face page, and %s", subject,
+                       token_advice);
+    }
+    if (strcmp(last->error_code, "RevisionNotFound") == 0) {
+        return TD_FAIL(error, TOKDYNO_ERROR_INPUT, "%s has no such revision; check the address",
+                       subject);
+    }
+    /* The Hub does not tell a stranger whether a repository is missing or private. */
+    return TD_FAIL(error, TOKDYNO_ERROR_INPUT,
+                   "%s was not found, or is private or gated (%ld); check the name, and %s",
+                   subject, status, token_advice);
+}
+
+bool td_http_run(td_http *http, td_http_get *get, tokdyno_error *error) {
+    for (int redirects = 0, tries = 1;;) {
+        exchange now = {.get = get, .wait_s = TD_UNKNOWN};
+        if (!send_once(http, &now, error)) {
+            return false;
+        }
+        if (get->status == 200 || get->status == 206) {
+            return true;
+        }
+        char *location = NULL;
+        curl_easy_getinfo(http->curl, CURLINFO_REDIRECT_URL, &location);
+        bool busy = get->status == 429 || (get->status >= 500 && get->status != 501);
+        int64_t wait_s = now.wait_s >= 0 ? now.wait_s : INT64_C(1) << (tries - 1);
+        if (location && redirects++ < MOST_REDIRECTS) {
+            snprintf(get->url.text, TD_LONGEST_URL, "%s", location);
+        } else if (busy && tries++ < MOST_TRIES && wait_s <= LONGEST_WAIT_S) {
+            td_http_progress(http, "waiting for a busy server", -1);
+            td_sleep_ms(1000 * (long)wait_s);
+        } else {
+            return explain_refusal(http, &now, error);
+        }
+    }
+}
+
+static void add_escaped(td_text *url, const char *text, bool keep_slashes) {
+    for (; *text; text++) {
+        char *escaped = keep_slashes && *text == '/' ? NULL : curl_easy_escape(NULL, text, 1);
+        td_text_add(url, "%s", escaped ? escaped : "/");
+        curl_free(escaped);
+    }
+}
+
+static td_url finish_url(td_text *text) {
+    td_url url;
+    char *whole = td_text_finish(text);
+    snprintf(url.text, sizeof url.text, "%s", whole ? whole : "");
+    free(whole);
+    return url;
+}
+
+td_url td_hub_listing_url(const td_hub_address *address) {
+    td_text url = {0};
+    td_text_add(&url, "%s/api/models/%s/tree/", td_hub_endpoint().text, address->repository);
+    add_escaped(&url, address->revision, false);
+    td_text_add(&url, "?recursive=true");
+    return finish_url(&url);
+}
+
+td_url td_hub_file_url(const td_hub_address *address, const char *path) {
+    td_text url = {0};
+    td_text_add(&url, "%s/%s/resolve/", td_hub_endpoint().text, address->repository);
+    add_escaped(&url, address->revision, false);
+    td_text_add(&url, "/");
+    add_escaped(&url, path, true);
+    return finish_url(&url);
+}

@@ -1,0 +1,229 @@
+#include "hub/hub.h"
+
+#include "hub/disk_cache.h"
+#include "hub/download.h"
+#include "hub/remote_header.h"
+#include "model/names.h"
+#include "model/sniff.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_PAGES = 200 };
+#define LONGEST_PAGE (32 * TD_MIB)
+
+static bool is_offline(void) {
+    const char *value = td_getenv("HF_HUB_OFFLINE");
+    return value && td_list_has("1 ON On on YES Yes yes TRUE True true", " ", value);
+}
+
+static bool receive_page(void *page, int64_t offset, const char *bytes, size_t count) {
+    td_text_add_bytes(page, bytes, count);
+    return offset < LONGEST_PAGE;
+}
+
+/* Paths and checksums become names on this disk, so only sound ones are kept. */
+static void add_listed_file(json_t *files, const json_t *entry) {
+    const char *path = td_json_text(entry, "path");
+    bool large = td_json_at(entry, "lfs") != NULL;
+    const char *checksum = td_json_text(entry, large ? "lfs.oid" : "oid");
+    int64_t size = td_max(td_json_int(entry, "size"), td_json_int(entry, "lfs.size"));
+    if (strcmp(td_json_text(entry, "type"), "file") == 0 && td_ends_with(path, ".gguf") &&
+        td_is_safe_relative_path(path) && size > 0) {
+        json_array_append_new(
+            files, json_pack("{ss sI ss?}", "path", path, "size", (json_int_t)size, "checksum",
+                             td_is_checksum(checksum, large ? 64 : 40) ? checksum : NULL));
+    }
+}
+
+static json_t *list_remote_files(const td_hub_address *address, tokdyno_error *error) {
+    td_path subject = td_path_of("hf:%s", address->repository);
+    td_http *http = td_http_open(NULL, NULL, error);
+    json_t *files = json_array();
+    td_http_get get = {
+        .next_page = td_hub_listing_url(address), .receive = receive_page, .subject = subject.text};
+    bool ok = http != NULL;
+    for (int pages = 0; ok && get.next_page.text[0]; pages++) {
+        td_text page = {0};
+        get.url = get.next_page;
+        get.user = &page;
+        ok = td_http_run(http, &get, error);
+        json_t *entries = ok && page.data ? json_loadb(page.data, page.length, 0, NULL) : NULL;
+        ok = ok && ((json_is_array(entries) && pages < MOST_PAGES) ||
+                    TD_FAIL(error, TOKDYNO_ERROR_NETWORK,
+                            "the server's listing of %s is not a list of files that ends; check "
+                            "HF_ENDPOINT and the proxy",
+                            subject.text));
+        TD_EACH (entry, entries) {
+            add_listed_file(files, entry);
+        }
+        json_decref(entries);
+        free(td_text_finish(&page));
+    }
+    td_http_close(http);
+    if (!ok) {
+        json_decref(files);
+        return NULL;
+    }
+    return files;
+}
+
+/* Takes over `files`. */
+static json_t *complete_models(json_t *files) {
+    json_t *all = td_group_models(files);
+    json_t *complete = json_array();
+    TD_EACH (model, all) {
+        json_array_append(complete, td_json_flag(model, "complete") ? model : NULL);
+    }
+    json_decref(all);
+    json_decref(files);
+    return complete;
+}
+
+static json_t *source_of(const td_hub_address *address, const json_t *model) {
+    const char *path = td_json_text(model, "path");
+    const json_t *files = td_json_at(model, "files");
+    json_t *source = json_pack("{so so}", "name", td_json_new_text(td_base_name(path)), "origin",
+                               td_json_new_format("hf:%s:%s", address->repository, path));
+    bool here = td_json_at(files, "0.local") != NULL;
+    json_object_set_new(source, here ? "files" : "remote",
+                        here ? td_json_pluck(files, "local")
+                             : json_pack("{ss ss sO}", "repository", address->repository,
+                                         "revision", address->revision, "files", files));
+    return source;
+}
+
+/* Takes over `models`. */
+static json_t *choose_sources(const td_hub_address *address, json_t *models, bool all,
+                              tokdyno_error *error) {
+    td_path holder = td_path_of("hf:%s", address->repository);
+    json_t *sources = json_array();
+    if (json_array_size(models) == 0) {
+        td_error_set(error, TOKDYNO_ERROR_INPUT,
+                     "%s holds no whole GGUF model; look for a repository whose name ends in -GGUF",
+                     holder.text);
+    } else if (all && !address->selector[0]) {
+        TD_EACH (model, models) {
+            json_array_append_new(sources, source_of(address, model));
+        }
+    } else {
+        const json_t *chosen = td_choose_model(models, address->selector, true, holder.text, error);
+        json_array_append_new(sources, chosen ? source_of(address, chosen) : NULL);
+    }
+    json_decref(models);
+    if (json_array_size(sources) == 0) {
+        json_decref(sources);
+        return NULL;
+    }
+    return sources;
+}
+
+/* Only a sure match spares asking the Hub: it may have Q4_K_M where the cache has UD-Q4_K_M. */
+static json_t *sources_at_hand(const td_hub_address *address) {
+    json_t *sources =
+        address->selector[0]
+            ? choose_sources(address, complete_models(td_cached_files(address, false)), false, NULL)
+            : NULL;
+    if (td_starts_with(td_quant_in_name(td_json_text(sources, "0.name")).text, "UD-") &&
+        !strcasestr(address->selector, "UD-")) {
+        json_decref(sources);
+        return NULL;
+    }
+    return sources;
+}
+
+json_t *td_hub_sources(const char *name, const char *quant, bool all, tokdyno_error *error) {
+    td_hub_address address;
+    if (!td_parse_hub_name(name, &address, error)) {
+        return NULL;
+    }
+    if (*quant && address.selector[0]) {
+        return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE,
+                            "%s names its quant already; leave out --quant", name);
+    }
+    if (*quant) {
+        snprintf(address.selector, sizeof address.selector, "%s", quant);
+    }
+    json_t *sources = sources_at_hand(&address);
+    if (sources) {
+        return sources;
+    }
+    tokdyno_error failure;
+    td_error_set(&failure, TOKDYNO_ERROR_INPUT,
+                 "%s is not in the cache, and HF_HUB_OFFLINE is set; unset it, or name one that "
+                 "'tokdyno models' lists",
+                 name);
+    json_t *listed = is_offline() ? NULL : list_remote_files(&address, &failure);
+    if (listed) {
+        return choose_sources(&address, complete_models(listed), all, error);
+    }
+    bool unreachable = failure.code == TOKDYNO_ERROR_NETWORK;
+    if (unreachable || is_offline()) {
+        sources =
+            choose_sources(&address, complete_models(td_cached_files(&address, true)), all, NULL);
+    }
+    TD_EACH (source, sources) {
+        json_object_set_new(source, "stale", json_boolean(unreachable && !address.selector[0]));
+    }
+    if (!sources && unreachable) {
+        sources = json_pack("[{so s{si ss}}]", "name", td_json_new_text(name), "failure", "code",
+                            failure.code, "message", failure.message);
+    }
+    return sources ? sources : TD_FAIL_NULL(error, failure.code, "%s", failure.message);
+}
+
+static bool fetch_file(td_http *http, const td_hub_address *address, const json_t *file, bool whole,
+                       json_t *source, tokdyno_error *error) {
+    td_path local = td_find_cached_file(address, file);
+    if (!local.text[0] && whole && !td_download(http, address, file, &local, error)) {
+        return false;
+    }
+    if (!local.text[0]) {
+        int header = td_fetch_header(http, address, file, error);
+        if (header < 0) {
+            return false;
+        }
+        json_array_append_new(td_json_at(source, "descriptors"), json_integer(header));
+        local = td_path_of("/dev/fd/%d", header);
+    }
+    return td_sniff_gguf(local.text, error) &&
+           (json_array_append_new(td_json_at(source, "files"), json_string(local.text)) == 0 ||
+            TD_FAIL(error, TOKDYNO_ERROR_INPUT,
+                    "the cache's path is not UTF-8; set HF_HOME to another"));
+}
+
+bool td_hub_fetch(json_t *source, bool whole, tokdyno_progress progress, void *user,
+                  tokdyno_error *error) {
+    const json_t *remote = td_json_at(source, "remote");
+    if (td_json_at(source, "failure")) {
+        return TD_FAIL(error, (tokdyno_code)td_json_int(source, "failure.code"), "%s",
+                       td_json_text(source, "failure.message"));
+    }
+    if (!remote || td_json_at(source, "files")) {
+        return true;
+    }
+    td_hub_address address = {0};
+    snprintf(address.repository, sizeof address.repository, "%s",
+             td_json_text(remote, "repository"));
+    snprintf(address.revision, sizeof address.revision, "%s", td_json_text(remote, "revision"));
+    json_object_update_new(source, json_pack("{s[] s[]}", "files", "descriptors"));
+    td_http *http = td_http_open(progress, user, error);
+    bool ok = http != NULL;
+    TD_EACH (file, td_json_at(remote, "files")) {
+        ok = ok && fetch_file(http, &address, file, whole, source, error);
+    }
+    td_http_close(http);
+    if (!ok) {
+        json_object_set_new(source, "failure",
+                            json_pack("{si ss}", "code", error->code, "message", error->message));
+    }
+    return ok;
+}
+
+void td_hub_release(json_t *source) {
+    TD_EACH (descriptor, td_json_at(source, "descriptors")) {
+        close((int)json_integer_value(descriptor));
+    }
+    json_object_del(source, "descriptors");
+}

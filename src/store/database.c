@@ -1,0 +1,142 @@
+#include "store/database.h"
+
+#include "core/clock.h"
+#include "core/paths.h"
+
+#include <string.h>
+
+enum { BUSY_WAIT_MS = 60000, RETRY_MS = 5 };
+
+/* Checking reads every page, at some hundred MB a second. */
+#define LARGEST_CHECKED_WHOLE (32 * TD_MIB)
+
+#define START_AFRESH "move it away to start a new one, or pass --no-store"
+
+static const char *path_of(sqlite3 *database) {
+    const char *path = sqlite3_db_filename(database, "main");
+    return path ? path : "";
+}
+
+static bool refuse(sqlite3 *database, const char *why, const char *remedy, tokdyno_error *error) {
+    sqlite3_db_config(database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    return TD_FAIL(error, TOKDYNO_ERROR_INPUT, "the history in %s %s, and was left as it is; %s",
+                   path_of(database), why, remedy);
+}
+
+bool td_database_fail(sqlite3 *database, tokdyno_error *error) {
+    int code = sqlite3_errcode(database) & 0xff;
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) {
+        return refuse(database, "is damaged", START_AFRESH, error);
+    }
+    const char *remedy = "check its permissions, or set TOKDYNO_HOME to another folder";
+    if (code == SQLITE_FULL || code == SQLITE_IOERR) {
+        remedy = "free some space on that disk";
+    } else if (code == SQLITE_BUSY) {
+        remedy = "wait for the program that is writing to it";
+    }
+    return TD_FAIL(error, TOKDYNO_ERROR_RUNTIME, "cannot use the history in %s (%s); %s",
+                   path_of(database), sqlite3_errmsg(database), remedy);
+}
+
+bool td_database_run(sqlite3 *database, const char *sql, tokdyno_error *error) {
+    return sqlite3_exec(database, sql, NULL, NULL, NULL) == SQLITE_OK ||
+           td_database_fail(database, error);
+}
+
+/* Reads the numbers of a query's first row. */
+static bool ask(sqlite3 *database, const char *sql, int *numbers, int count, tokdyno_error *error) {
+    sqlite3_stmt *query = NULL;
+    bool ok = (sqlite3_prepare_v2(database, sql, -1, &query, NULL) == SQLITE_OK &&
+               sqlite3_step(query) == SQLITE_ROW) ||
+              td_database_fail(database, error);
+    for (int i = 0; ok && i < count; i++) {
+        numbers[i] = sqlite3_column_int(query, i);
+    }
+    sqlite3_finalize(query);
+    return ok;
+}
+
+static bool read_version(sqlite3 *database, const td_schema *schema, int *version,
+                         tokdyno_error *error) {
+    enum { VERSION, OWNER, TABLES, FACTS };
+    int facts[FACTS] = {0};
+    if (!ask(database,
+             "SELECT user_version, application_id, (SELECT count(*) FROM sqlite_master)"
+             " FROM pragma_user_version, pragma_application_id",
+             facts, FACTS, error)) {
+        return false;
+    }
+    *version = facts[VERSION];
+    if (facts[VERSION] > schema->version) {
+        return refuse(database, "is from a newer tokdyno", "use that one, or pass --no-store",
+                      error);
+    }
+    bool empty = facts[VERSION] == 0 && facts[TABLES] == 0;
+    return empty || (facts[OWNER] == schema->application_id && facts[VERSION] > 0) ||
+           refuse(database, "is not tokdyno's", START_AFRESH, error);
+}
+
+static bool check_pages(sqlite3 *database, const td_schema *schema, tokdyno_error *error) {
+    bool whole = td_file_size(path_of(database)) <= LARGEST_CHECKED_WHOLE;
+    td_path sql = whole ? td_path_of("PRAGMA quick_check(1)")
+                        : td_path_of("PRAGMA quick_check(%s)", schema->small_table);
+    sqlite3_stmt *check = NULL;
+    bool ran = (sqlite3_prepare_v2(database, sql.text, -1, &check, NULL) == SQLITE_OK &&
+                sqlite3_step(check) == SQLITE_ROW) ||
+               td_database_fail(database, error);
+    const char *verdict = ran ? (const char *)sqlite3_column_text(check, 0) : NULL;
+    bool sound = verdict && strcmp(verdict, "ok") == 0;
+    sqlite3_finalize(check);
+    return ran && (sound || refuse(database, "is damaged", START_AFRESH, error));
+}
+
+/* SQLite does not wait for a lock when it changes the journal, and two may be creating the file. */
+static bool use_write_ahead_log(sqlite3 *database, tokdyno_error *error) {
+    int status = SQLITE_BUSY;
+    for (double end = td_now_ms() + BUSY_WAIT_MS; status == SQLITE_BUSY && td_now_ms() < end;) {
+        status = sqlite3_exec(database, "PRAGMA journal_mode = WAL", NULL, NULL, NULL);
+        td_sleep_ms(status == SQLITE_BUSY ? RETRY_MS : 0);
+    }
+    return status == SQLITE_OK || td_database_fail(database, error);
+}
+
+/* All steps or none. The version is read again under the lock. */
+static bool migrate(sqlite3 *database, const td_schema *schema, tokdyno_error *error) {
+    int version = 0;
+    bool ok = use_write_ahead_log(database, error) &&
+              td_database_run(database, "BEGIN IMMEDIATE", error) &&
+              read_version(database, schema, &version, error);
+    for (; ok && version < schema->version; version++) {
+        ok = td_database_run(database, schema->migrations[version], error);
+    }
+    return ok && td_database_run(
+                     database,
+                     td_path_of("PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT",
+                                schema->application_id, schema->version)
+                         .text,
+                     error);
+}
+
+sqlite3 *td_database_open(const char *path, const td_schema *schema, bool writing,
+                          tokdyno_error *error) {
+    sqlite3 *database = NULL;
+    if (sqlite3_open(path, &database) != SQLITE_OK) {
+        td_error_set(error, TOKDYNO_ERROR_RUNTIME,
+                     "cannot open the history in %s (%s); set TOKDYNO_HOME to a writable folder",
+                     path, sqlite3_errmsg(database));
+        sqlite3_close(database);
+        return NULL;
+    }
+    sqlite3_busy_timeout(database, BUSY_WAIT_MS);
+    int version = 0;
+    bool ok = read_version(database, schema, &version, error);
+    bool outdated = version < schema->version;
+    ok = ok && (!(writing || outdated) || version == 0 || check_pages(database, schema, error)) &&
+         td_database_run(database, "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON", error) &&
+         (!outdated || migrate(database, schema, error));
+    if (!ok) {
+        sqlite3_close(database);
+        return NULL;
+    }
+    return database;
+}

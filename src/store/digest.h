@@ -1,0 +1,16 @@
+/* Checksums and unique names, in hexadecimal. Empty after a failure. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    char text[65];
+} td_digest;
+
+/* 128 bits: random, or the same for the same text. */
+td_digest td_random_uid(void);
+td_digest td_uid_of(const char *text);
+
+/* SHA-256 of an open file of that size, or with `git_blob` the SHA-1 that Git names it by. */
+td_digest td_file_digest(int file, int64_t size, bool git_blob);
