@@ -40,7 +40,9 @@ if(WORKER_ONLY)
 endif()
 
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.5)
-pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3>=3.33)
+pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.68)
+pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
 
 file(GLOB library_sources CONFIGURE_DEPENDS src/*/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/src/(core|pool|profiler|cli)/[^/]*$")
@@ -50,7 +52,8 @@ else()
   list(FILTER library_sources EXCLUDE REGEX "_macos\\.c$")
 endif()
 add_library(tokdyno STATIC ${library_sources})
-target_link_libraries(tokdyno PUBLIC tokdyno_core PkgConfig::HWLOC PkgConfig::SQLITE ${CMAKE_DL_LIBS})
+target_link_libraries(tokdyno PUBLIC tokdyno_core PkgConfig::HWLOC PkgConfig::SQLITE PkgConfig::CURL
+  PkgConfig::CRYPTO ${CMAKE_DL_LIBS})
 
 set_source_files_properties(src/engine/locate.c PROPERTIES
   COMPILE_DEFINITIONS "BUILT_WORKERS=\"${WORKER_FOLDER}\"")

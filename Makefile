@@ -6,7 +6,7 @@ SANITIZE ?= OFF
 export LLAMA_SOURCE
 
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DWERROR=$(WERROR)
-BENCHMARKS = $(addprefix bench-,accuracy defaults method ceilings profile library)
+BENCHMARKS = $(addprefix bench-,accuracy defaults method ceilings profile library history)
 .PHONY: all run test lint engine engine-tools $(BENCHMARKS) clean
 
 # Everything goes to standard error, so that `make -s run ARGS='... --json'` can be piped.

@@ -17,6 +17,12 @@ for library in jansson hwloc sqlite3; do
         [ ! -d "$extra" ] || cp -R "$extra" "$out/include"
     done
 done
+for library in libcurl:curl libcrypto:openssl; do
+    folder=$(pkg-config --variable=includedir "${library%:*}")
+    for headers in "$folder/${library#*:}" "$folder"/*/"${library#*:}"; do
+        [ ! -d "$headers" ] || cp -R "$headers" "$out/include"
+    done
+done
 sed -i.linux '/define HWLOC_LINUX_SYS/d' "$out/include/hwloc/autogen/config.h"
 engine=$(scripts/build-llama.sh)
 

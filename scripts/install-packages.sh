@@ -15,6 +15,8 @@ build|program pkg-config|pkg-config|pkgconf-pkg-config|pkgconf
 build|library jansson|libjansson-dev|jansson-devel|jansson
 build|library hwloc|libhwloc-dev|hwloc-devel|hwloc
 build|library sqlite3|libsqlite3-dev|sqlite-devel|sqlite
+build|library libcurl|libcurl4-openssl-dev|libcurl-devel|curl
+build|library libcrypto|libssl-dev|openssl-devel|openssl@3
 npm|program npm|npm ca-certificates|npm|node
 test|library cmocka|libcmocka-dev|libcmocka-devel libtsan|cmocka
 test|module ensurepip|python3-venv ca-certificates|python3|python

@@ -1,12 +1,14 @@
 import functools
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 
@@ -19,6 +21,18 @@ def home(tmp_path, monkeypatch):
     """Every test starts with an empty cache."""
     monkeypatch.setenv("TOKDYNO_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
+
+
+@pytest.fixture
+def user_home(tmp_path, monkeypatch):
+    """A home without models, tokens or proxies, and no way to the real Hub."""
+    for name in os.environ:
+        if re.match(r"HF_|HUGGINGFACE_|XDG_|LLAMA_CACHE|.*_PROXY$", name.upper()):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path / "user/.ollama/models"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    return tmp_path / "user"
 
 
 @pytest.fixture(scope="session")
@@ -53,6 +67,23 @@ def scripted(tmp_path):
         return ["--engine", program]
 
     return flags
+
+
+@pytest.fixture
+def requests(scripted, tmp_path):
+    """Flags that log what the worker is asked, and ways to read that."""
+    log = tmp_path / "requests.log"
+
+    def entries(op):
+        return [
+            entry for entry in map(json.loads, log.read_text().splitlines()) if entry["op"] == op
+        ]
+
+    return SimpleNamespace(
+        flags=scripted(log=str(log)),
+        count=lambda op: len(entries(op)),
+        steps_during=lambda op: sum(entry["steps"] for entry in entries(op)),
+    )
 
 
 def free_port():

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests import tiny_models
-from tests.support import TOKDYNO, document, result, run, warning_codes
+from tests.support import TOKDYNO, WORKER, document, result, run, warning_codes
 
 SHORT = ["-p", 16, "-n", 1]
 
@@ -17,7 +17,7 @@ SHORT = ["-p", 16, "-n", 1]
 @pytest.mark.parametrize("shape", tiny_models.GENERATORS)
 def test_each_architecture_runs_again_and_again_at_a_depth(model_of, shape):
     """The context has room for one run, so each must start from the depth again."""
-    measured = result("bench", model_of(shape), "-p", 200, "-n", 8, "-d", 300, "-ub", 64)
+    measured = result("bench", model_of(shape), "-p", 200, "-n", 8, "-d", 300, "-ub", 64, "-r", 6)
     for key in ("prefill_tok_s", "decode_tok_s", "ttft_ms"):
         figure = measured[key]
         assert len(figure["samples"]) == 6
@@ -30,16 +30,68 @@ def test_each_architecture_runs_again_and_again_at_a_depth(model_of, shape):
 
 
 def test_an_encoder_has_prefill_alone(model_of):
-    measured = result("bench", model_of(tiny_models.encoder), "-p", 300, "-r", 1)
+    measured = result(
+        "bench", model_of(tiny_models.encoder), "-p", 300, "-r", 1, "--suite", "speed"
+    )
     assert measured["prefill_tok_s"]["value"] > 0
     assert (measured["decode_tok_s"], measured["ttft_ms"]) == (None, None)
 
 
-def test_offloaded_layers(model, rpc_servers):
-    assert (
-        result("bench", model, *SHORT, "-r", 1, "--rpc", rpc_servers[0])["decode_tok_s"]["value"]
-        > 0
-    )
+def test_a_result_names_the_devices_really_used(model, rpc_servers):
+    flags = ["--rpc", rpc_servers[0], "-ngl", "0,1,99", "-r", 1]
+    rows = document("bench", model, *SHORT, *flags)["results"]
+    assert [row["devices_used"] for row in rows] == [["CPU"], ["RPC0", "CPU"], ["RPC0"]]
+    assert all(row["decode_tok_s"]["value"] > 0 for row in rows)
+
+
+def scripted_prefill(model, scripted, durations, *flags):
+    engine = scripted(run_ms={"prefill": [200, 200, *durations]})
+    return result("bench", model, "-p", 16, "-n", 0, *flags, *engine)
+
+
+def test_repeats_end_once_the_interval_is_narrow(model, scripted):
+    """The interval leaves out the extremes from nine samples on."""
+    assert len(scripted_prefill(model, scripted, [100])["prefill_tok_s"]["samples"]) == 6
+    for precision, count in (("3", 9), ("6%", 6)):
+        measured = scripted_prefill(model, scripted, [105, 100], "--precision", precision)
+        assert len(measured["prefill_tok_s"]["samples"]) == count
+        assert "imprecise" not in warning_codes(measured)
+
+
+def test_repeats_end_when_another_would_overrun_the_time(model, scripted):
+    measured = scripted_prefill(model, scripted, [100, 100, 9000], "--max-time", 8)
+    assert len(measured["prefill_tok_s"]["samples"]) == 3
+    assert "imprecise" in warning_codes(measured)
+
+
+@pytest.mark.parametrize(
+    ("durations", "codes"),
+    [
+        ([100, 101, 99, 100, 102, 98, 100, 101], set()),
+        ([100, 101, 99, 160, 102, 98, 100, 101], {"outliers"}),
+        ([100, 103, 106, 109, 112, 115, 118, 121], {"drift"}),
+    ],
+)
+def test_outliers_and_drift_are_warnings(model, scripted, durations, codes):
+    measured = scripted_prefill(model, scripted, durations, "-r", len(durations))
+    assert warning_codes(measured) & {"outliers", "drift"} == codes
+
+
+def test_a_slow_engine_is_not_taken_for_a_hung_one(model):
+    """One batch that lasts several times the timeout."""
+    flags = ["-p", 16000, "-b", 16000, "-n", 0, "-r", 1, "-t", 1, "--timeout", 1]
+    assert result("bench", model, *flags)["error"] is None
+
+
+@pytest.mark.resident
+def test_a_memory_limit_costs_the_row_that_exceeds_it(model, tmp_path):
+    limited = tmp_path / "limited"
+    limited.write_text(f"#!/bin/sh\nulimit -d 1000000\nexec '{WORKER}'\n")
+    limited.chmod(0o755)
+    flags = ["-d", "0,4000000,8", "-r", 1, "--engine", limited]
+    small, large, last = document("bench", model, *SHORT, *flags, status=1)["results"]
+    assert (small["error"], last["error"]) == (None, None)
+    assert (large["error"]["type"], large["error"]["stage"]) == ("memory_error", "load")
 
 
 def test_warm_up_lasts_until_two_runs_agree_and_is_not_counted(model, scripted):
@@ -52,6 +104,8 @@ def test_warm_up_lasts_until_two_runs_agree_and_is_not_counted(model, scripted):
         "low": None,
         "high": None,
         "p90": 100,
+        "mean": 100,
+        "stddev": 0,
         "samples": [100] * 3,
     }
     assert "unsteady" not in warning_codes(measured)
@@ -68,12 +122,16 @@ def test_a_speed_that_never_settles_is_a_warning(model, scripted):
         ({"load": "SIGKILL"}, "memory_error", "load", "lack of memory"),
         ({"run": "SIGKILL"}, "memory_error", "inference", "lack of memory"),
         ({"run": "SIGABRT"}, "runtime_error", "inference", ": ggml.c:12: scripted last words"),
+        ({"load": "hang"}, "timeout", "load", "--timeout"),
+        ({"run": "hang"}, "timeout", "inference", "stopped answering"),
         ({"run": "garbage"}, "runtime_error", "inference", "not a JSON object"),
         ({"run": "refuse"}, "unsupported", "inference", "scripted refusal"),
     ],
 )
 def test_a_failure_is_a_row_and_the_sweep_goes_on(model, scripted, script, kind, stage, said):
-    rows = document("bench", model, "-p", "8,16", *scripted(**script), status=1)["results"]
+    rows = document("bench", model, "-p", "8,16", "--timeout", 1.5, *scripted(**script), status=1)[
+        "results"
+    ]
     assert len(rows) == 2
     for row in rows:
         assert (row["error"]["type"], row["error"]["stage"]) == (kind, stage)
@@ -82,9 +140,9 @@ def test_a_failure_is_a_row_and_the_sweep_goes_on(model, scripted, script, kind,
 
 
 def test_settings_that_the_engine_refuses_cost_one_row(model):
-    refused, measured = document("bench", model, *SHORT, "-ctv", "q8_0", "-fa", "0,1", status=1)[
-        "results"
-    ]
+    refused, measured = document(
+        "bench", model, *SHORT, "-r", 1, "-ctv", "q8_0", "-fa", "0,1", status=1
+    )["results"]
     assert refused["error"]["type"] == "unsupported"
     assert measured["decode_tok_s"]["value"] > 0
 
@@ -134,4 +192,4 @@ def test_progress_shows_and_a_stop_leaves_nothing_behind(model, tmp_path, comman
 
 
 def test_no_progress_without_a_terminal(model):
-    assert "\r" not in run("bench", model, *SHORT).stderr
+    assert "\r" not in run("bench", model, *SHORT, "-r", 1).stderr

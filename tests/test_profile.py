@@ -132,7 +132,7 @@ def test_a_prompt_sets_the_lengths(model, tmp_path, encoding):
     text = "größe" * 100
     (tmp_path / "prompt").write_text(text, encoding)
     profiled = result("profile", model, "--prompt-file", tmp_path / "prompt", "-n", 2, "-r", 1)
-    tokens = 1 + len(f"\u2581{text}".encode())
+    tokens = 2 + len(text.encode())
     assert profiled["input_tokens"] == profiled["settings"]["n_prompt"] == tokens
     assert profiled["settings"]["n_ctx"] == tokens + 2
 
@@ -147,7 +147,7 @@ def test_a_prompt_sets_the_lengths(model, tmp_path, encoding):
         (["--prompt-file", "empty"], "is empty"),
         (["--prompt-file", "latin"], "line 2"),
         (["--prompt-file", "/dev/zero"], "more than 8.00 MiB"),
-        (["--prompt", "x" * 99, "-c", 64, "-n", 2], "raise it to 105"),
+        (["--prompt", "x" * 99, "-c", 64, "-n", 2], "raise it to 103"),
         (["-c", 600], "raise it to 640"),
         (["--temp", "-1"], "a number from 0"),
         (["--trace", "absent/trace.json"], "cannot write"),

@@ -318,7 +318,7 @@ def byte_tokenizer(size):
     words = range(size - len(pieces))
     return {
         "tokenizer.ggml.model": "llama",
-        "tokenizer.ggml.tokens": pieces + [f"\u2581word{index}" for index in words],
+        "tokenizer.ggml.tokens": pieces + [f"\u2581{index or ''}" for index in words],
         "tokenizer.ggml.token_type": [*map(int, types + [kinds.NORMAL] * len(words))],
     }
 

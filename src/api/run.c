@@ -1,5 +1,10 @@
 /* Runs a request: one row for each model and combination of settings. */
+#include "api/plan.h"
+#include "core/calendar.h"
 #include "core/output_file.h"
+#include "history/commands.h"
+#include "hub/hub.h"
+#include "hub/inventory.h"
 #include "job/job.h"
 #include "machine/findings.h"
 #include "machine/machine.h"
@@ -8,41 +13,12 @@
 #include "measure/profile.h"
 #include "measure/prompt.h"
 #include "measure/survey_machine.h"
-#include "model/source.h"
 #include "predict/predict.h"
 #include "report/report.h"
+#include "store/digest.h"
 
 #include <stdlib.h>
-
-/* Finds every model before any is run, so that a wrong name costs no time. Moves the model and the
- * quant out of the settings, and returns {source, settings} for each row. */
-static json_t *resolve_models(json_t *combinations, tokdyno_error *error) {
-    json_t *rows = json_array();
-    json_t *source = NULL;
-    json_t *last_name = NULL;
-    bool ok = true;
-    TD_EACH (settings, combinations) {
-        json_t *name =
-            json_pack("[O? O?]", td_json_at(settings, "model"), td_json_at(settings, "quant"));
-        if (ok && td_json_at(name, "0") && !json_equal(name, last_name)) {
-            json_decref(source);
-            source = td_model_source(td_json_text(name, "0"), td_json_text(name, "1"), error);
-            ok = source != NULL;
-        }
-        json_decref(last_name);
-        last_name = name;
-        json_object_del(settings, "model");
-        json_object_del(settings, "quant");
-        json_array_append_new(rows, json_pack("{sO? sO}", "source", source, "settings", settings));
-    }
-    json_decref(source);
-    json_decref(last_name);
-    if (!ok) {
-        json_decref(rows);
-        return NULL;
-    }
-    return rows;
-}
+#include <time.h>
 
 static bool run_command(td_job *job, td_row *row, tokdyno_error *error) {
     switch (job->request->command->id) {
@@ -75,22 +51,43 @@ static void warn_beyond_training(const td_job *job, const td_row *row) {
 static bool run_row(td_job *job, const json_t *planned, tokdyno_error *error) {
     td_row row = {.source = td_json_at(planned, "source"),
                   .settings = td_json_at(planned, "settings"),
-                  .result = json_object(),
+                  .result =
+                      json_pack("{sn ss sn}", "id", "uid", td_random_uid().text, "created_at"),
                   .warnings = json_array(),
                   .stage = "load"};
     if (row.source) {
         json_object_set_new(row.result, "model",
-                            json_pack("{sO sO?}", "name", td_json_at(row.source, "name"), "files",
-                                      td_json_at(row.source, "files")));
+                            json_pack("{sO sO? sn}", "name", td_json_at(row.source, "name"),
+                                      "origin", td_json_at(row.source, "origin"), "files"));
     }
-    json_object_set(row.result, "settings", (json_t *)row.settings);
+    json_object_set(row.result, "settings", row.settings);
     td_find_thread_limits(job->machine, td_json_int(row.settings, "n_threads"), row.warnings);
     bool ok = run_command(job, &row, error);
     warn_beyond_training(job, &row);
     json_object_set_new(row.result, "warnings", row.warnings);
     json_object_set_new(row.result, "error", ok ? json_null() : td_row_error(error, row.stage));
+    json_object_set_new(row.result, "created_at", json_string(td_label_utc(time(NULL)).text));
     json_array_append_new(td_json_at(job->document, "results"), row.result);
     return ok;
+}
+
+/* The history is opened for each result, so that a long run holds nothing and sees no stale file.
+ */
+static void store(const td_job *job, json_t *result) {
+    tokdyno_error failure;
+    json_t *record = td_record_of(job->document, result);
+    td_history *history = td_history_open(true, &failure);
+    int64_t id = 0;
+    if (history && td_history_begin(history, &failure) &&
+        td_history_add(history, record, TD_WHOLE, &id, &failure) &&
+        td_history_commit(history, &failure)) {
+        json_object_set_new(result, "id", json_integer(id));
+    } else {
+        td_warn(td_json_at(result, "warnings"), "not_stored", NULL, "A result was not stored: %s.",
+                failure.message);
+    }
+    td_history_close(history);
+    json_decref(record);
 }
 
 /* Fails only when every row was refused for its model or its flags: then nothing was run. */
@@ -105,6 +102,13 @@ static bool run_rows(td_job *job, const json_t *rows, tokdyno_error *error) {
         bool refused = !run_row(job, planned, &failure) &&
                        (failure.code == TOKDYNO_ERROR_USAGE || failure.code == TOKDYNO_ERROR_INPUT);
         all_refused &= refused;
+        if (!refused && !td_json_flag(job->request->values, "no_store")) {
+            store(job, json_array_get(td_json_at(job->document, "results"), planned_index));
+        }
+        if (td_json_at(planned, "source") !=
+            td_json_at(json_array_get(rows, planned_index + 1), "source")) {
+            td_hub_release(td_json_at(planned, "source"));
+        }
         if (refused && planned_index == 0) {
             *error = failure;
         }
@@ -148,34 +152,70 @@ static void write_files(const td_job *job) {
     }
 }
 
-tokdyno_result *tokdyno_run(const tokdyno_request *request, tokdyno_error *error) {
-    tokdyno_error ignored;
-    error = error ? error : &ignored;
-    json_t *machine = td_machine_probe("", error);
-    json_t *combinations =
-        machine ? td_request_combinations(request, td_machine_default_threads(machine), error)
-                : NULL;
-    json_t *rows = combinations ? resolve_models(combinations, error) : NULL;
-    if (td_request_has_suite(request, "pool")) {
-        json_array_append_new(rows, json_pack("{s{}}", "settings"));
-    }
-    tokdyno_result *result = NULL;
-    if (rows && check_files(request, error)) {
+/* These return the new document. */
+
+static json_t *run_with_engine(const tokdyno_request *request, tokdyno_error *error) {
+    json_t *machine = check_files(request, error) ? td_machine_probe("", error) : NULL;
+    json_t *rows =
+        machine ? td_plan_rows(request, td_machine_default_threads(machine), error) : NULL;
+    json_t *document = NULL;
+    if (rows) {
         td_job job;
         if (td_job_open(&job, request, machine, error) &&
             td_read_prompt(request, &job.prompt, error) && run_rows(&job, rows, error)) {
             write_files(&job);
-            result = malloc(sizeof *result);
-            if (result) {
-                result->document = json_incref(job.document);
-            } else {
-                td_error_set(error, TD_NO_MEMORY);
-            }
+            document = json_incref(job.document);
         }
         td_job_close(&job);
     }
     json_decref(rows);
-    json_decref(combinations);
     json_decref(machine);
+    return document;
+}
+
+static bool list_models(const tokdyno_request *request, json_t *document, tokdyno_error *error) {
+    return json_object_set_new(
+               document, "results",
+               td_list_local_models(td_json_at(request->given, "operands"), error)) == 0;
+}
+
+static json_t *run_without_engine(const tokdyno_request *request,
+                                  bool (*command)(const tokdyno_request *, json_t *,
+                                                  tokdyno_error *),
+                                  tokdyno_error *error) {
+    json_t *document = td_new_document(request->command->name, NULL);
+    if (!document || !command(request, document, error)) {
+        json_decref(document);
+        return document ? NULL : TD_FAIL_NULL(error, TD_NO_MEMORY);
+    }
+    return document;
+}
+
+static json_t *run(const tokdyno_request *request, tokdyno_error *error) {
+    switch (request->command->id) {
+    case TD_MODELS:
+        return run_without_engine(request, list_models, error);
+    case TD_HISTORY:
+        return run_without_engine(request, td_history_command, error);
+    case TD_EXPORT:
+        return run_without_engine(request, td_export_command, error);
+    case TD_IMPORT:
+        return run_without_engine(request, td_import_command, error);
+    default:
+        return run_with_engine(request, error);
+    }
+}
+
+tokdyno_result *tokdyno_run(const tokdyno_request *request, tokdyno_error *error) {
+    tokdyno_error ignored;
+    tokdyno_result *result = malloc(sizeof *result);
+    if (!result) {
+        return TD_FAIL_NULL(error, TD_NO_MEMORY);
+    }
+    result->document = run(request, error ? error : &ignored);
+    if (!result->document) {
+        free(result);
+        return NULL;
+    }
     return result;
 }

@@ -5,6 +5,7 @@
 #include "core/text.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,6 +39,8 @@ static int exit_status(const tokdyno_result *result) {
 static int run(tokdyno_request *request) {
     const char *format =
         td_json_flag(request->values, "json") ? "json" : td_json_text(request->values, "output");
+    /* An export is in its format already. */
+    format = request->command->id == TD_EXPORT ? "text" : format;
     tokdyno_error error;
     show_progress_of(request);
     tokdyno_result *result = tokdyno_run(request, &error);
@@ -45,11 +48,12 @@ static int run(tokdyno_request *request) {
     if (!result) {
         return fail(&error);
     }
-    /* For machine, the warnings are the findings, and its text already has them. */
-    bool has_warnings = request->command->id == TD_MACHINE && strcmp(format, "text") == 0;
+    /* machine's text has the warnings already, and the history's are not about this run. */
+    bool has_warnings = (request->command->id == TD_MACHINE && strcmp(format, "text") == 0) ||
+                        request->command->id == TD_HISTORY;
     bool printed = print(result, format, stdout, &error) &&
                    (has_warnings || print(result, "warnings", stderr, &error));
-    int status = exit_status(result);
+    int status = request->command->id == TD_HISTORY ? EXIT_DONE : exit_status(result);
     tokdyno_result_free(result);
     return printed ? status : fail(&error);
 }
@@ -59,6 +63,8 @@ static bool asks_for_help(const char *argument) {
 }
 
 int main(int count, char **arguments) {
+    /* A limit on file size then fails the write, as a full disk does. */
+    signal(SIGXFSZ, SIG_IGN);
     if (count > 1 && td_list_has("--version version", " ", arguments[1])) {
         puts("tokdyno " TOKDYNO_VERSION);
         return EXIT_DONE;

@@ -3,6 +3,7 @@
 #include "core/clock.h"
 #include "core/text.h"
 #include "engine/locate.h"
+#include "hub/hub.h"
 #include "machine/findings.h"
 #include "machine/machine.h"
 
@@ -72,9 +73,7 @@ static bool describe_engine(td_job *job, tokdyno_error *error) {
 bool td_job_open(td_job *job, const tokdyno_request *request, json_t *machine,
                  tokdyno_error *error) {
     *job = (td_job){.request = request, .machine = machine, .timelines = json_array()};
-    job->document = json_pack("{si ss ss sO s{} s[] s[]}", "schema", TD_SCHEMA, "kind",
-                              request->command->name, "tokdyno", TOKDYNO_VERSION, "machine",
-                              job->machine, "engine", "results", "warnings");
+    job->document = td_new_document(request->command->name, machine);
     if (!job->document) {
         return TD_FAIL(error, TD_NO_MEMORY);
     }
@@ -176,12 +175,43 @@ json_t *td_row_run(td_row *row, td_worker *worker, json_t *request, tokdyno_erro
     return reply;
 }
 
+static void show_fetching(void *job, const char *activity, double fraction) {
+    td_job_progress(job, activity, fraction);
+    ((td_job *)job)->activity = "";
+}
+
+static bool fetch(td_job *job, td_row *row, bool whole, tokdyno_error *error) {
+    bool was_here = td_json_at(row->source, "files") != NULL;
+    if (!td_hub_fetch(row->source, whole, show_fetching, job, error)) {
+        return false;
+    }
+    bool headers_only = td_json_at(row->source, "descriptors.0") != NULL;
+    if (headers_only && !was_here) {
+        /* It was started too early to have inherited them. */
+        td_worker_stop(job->unused_worker);
+        job->unused_worker = NULL;
+    }
+    if (!headers_only) {
+        json_object_set(td_json_at(row->result, "model"), "files",
+                        td_json_at(row->source, "files"));
+    }
+    if (td_json_flag(row->source, "stale")) {
+        td_warn(row->warnings, "hub_unreachable", "Check the network, or set HF_HUB_OFFLINE=1.",
+                "The Hub cannot be reached, so only what is in the cache was used.");
+    }
+    return true;
+}
+
+bool td_row_get_headers(td_job *job, td_row *row, tokdyno_error *error) {
+    return fetch(job, row, false, error);
+}
+
 bool td_row_get_weights(td_job *job, td_row *row, tokdyno_error *error) {
-    (void)job;
-    return td_json_at(row->source, "files") ||
-           TD_FAIL(error, TOKDYNO_ERROR_USAGE,
-                   "%s is a built-in shape with no weights; use predict, or give a GGUF file",
-                   td_json_text(row->source, "name"));
+    return (!td_json_at(row->source, "shape") ||
+            TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                    "%s is a built-in shape with no weights; use predict, or give a GGUF file",
+                    td_json_text(row->source, "name"))) &&
+           fetch(job, row, true, error);
 }
 
 td_lengths td_row_lengths(td_row *row, const json_t *context) {

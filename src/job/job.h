@@ -60,7 +60,7 @@ bool td_watch_end(const td_job *job, td_watch started, const td_worker *worker, 
 
 /* One model with one combination of settings. The command fills in `result`. */
 typedef struct {
-    const json_t *source;
+    json_t *source;
     json_t *settings;
     json_t *result;
     json_t *warnings;  /* a member of the result */
@@ -78,7 +78,8 @@ json_t *td_row_run(td_row *row, td_worker *worker, json_t *request, tokdyno_erro
 /* Copies what a reply to `load` or `open` tells of the model. */
 void td_row_note_model(td_row *row, const json_t *reply);
 
-/* Makes sure that the whole files are here. */
+/* Each makes sure that so much of the row's files is here. */
+bool td_row_get_headers(td_job *job, td_row *row, tokdyno_error *error);
 bool td_row_get_weights(td_job *job, td_row *row, tokdyno_error *error);
 
 /* How much of the settings' -p, -n and -d applies to the model that `context` describes. */

@@ -77,11 +77,10 @@ static bool predict_speed(td_job *job, td_row *row, td_worker *worker, const jso
 }
 
 bool td_predict_row(td_job *job, td_row *row, tokdyno_error *error) {
-    json_object_update_new(row->result,
-                           json_pack("{sn sn sn sn sn sn sn sn sn}", "fit", "tier", "basis",
-                                     "prefill_tok_s", "decode_tok_s", "ttft_ms", "full_context",
-                                     "memory", "rehearsal"));
-    td_worker *worker = td_job_start_worker(job, error);
+    td_json_set_nulls(row->result, "fit tier basis prefill_tok_s decode_tok_s ttft_ms full_context "
+                                   "memory rehearsal");
+    td_worker *worker =
+        td_row_get_headers(job, row, error) ? td_job_start_worker(job, error) : NULL;
     td_job_progress(job, "reading the header", -1);
     json_t *opened =
         worker ? td_row_open_model(row, worker, json_pack("{ss}", "op", "open"), TD_QUICK_MS, error)

@@ -49,14 +49,20 @@ static void flatten(json_t *cells, const char *prefix, json_t *value) {
 
 static void add_quoted(td_text *out, const char *text) {
     /* A spreadsheet would run a name that starts like a formula. */
-    td_text_add(out, *text && strchr("=+-@", *text) ? "\"'" : "\"");
-    for (; *text; text++) {
-        td_text_add(out, *text == '"' ? "\"%c" : "%c", *text);
+    td_text_add(out, *text && strchr("=+-@\t\r'", *text) ? "\"'" : "\"");
+    while (*text) {
+        size_t length = strcspn(text, "\"\033");
+        td_text_add_bytes(out, text, length);
+        text += length;
+        if (*text) {
+            td_text_add_bytes(out, *text == '"' ? "\"\"" : "?", *text == '"' ? 2 : 1);
+            text++;
+        }
     }
     td_text_add(out, "\"");
 }
 
-static void add_cell(td_text *out, const json_t *value) {
+void td_report_csv_cell(td_text *out, const json_t *value) {
     if (json_is_string(value)) {
         add_quoted(out, json_string_value(value));
     } else if (json_is_array(value)) {
@@ -120,9 +126,13 @@ void td_report_csv(td_text *out, json_t *document) {
         const char *column = NULL;
         json_t *unused = NULL;
         json_object_foreach (columns, column, unused) {
-            td_text_add(out, "%s%s", separator, line == 0 ? column : "");
-            add_cell(out,
-                     line == 0 ? NULL : json_object_get(json_array_get(rows, line - 1), column));
+            bool plain = !column[strspn(column, "abcdefghijklmnopqrstuvwxyz0123456789_.")];
+            td_text_add(out, "%s%s", separator, line == 0 && plain ? column : "");
+            if (line == 0 && !plain) {
+                add_quoted(out, column);
+            }
+            td_report_csv_cell(
+                out, line == 0 ? NULL : json_object_get(json_array_get(rows, line - 1), column));
             separator = ",";
         }
         td_text_add(out, "\n");

@@ -10,6 +10,9 @@ void td_report_json(td_text *out, json_t *document);
 void td_report_jsonl(td_text *out, json_t *document);
 void td_report_csv(td_text *out, json_t *document);
 
+/* Nothing for NULL. */
+void td_report_csv_cell(td_text *out, const json_t *value);
+
 /* For standard error: every warning once, and each row's error. */
 void td_report_warnings(td_text *out, json_t *document);
 

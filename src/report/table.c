@@ -1,5 +1,6 @@
 #include "report/table.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -11,7 +12,7 @@ json_t *td_table_add_row(json_t *table) {
 }
 
 void td_table_add_cell(json_t *row, const char *format, ...) {
-    char text[512];
+    char text[4096];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
@@ -19,9 +20,19 @@ void td_table_add_cell(json_t *row, const char *format, ...) {
     json_array_append_new(row, td_json_new_format("%s", text));
 }
 
-static int characters(const json_t *cell) {
+static bool is_to_the_left(const json_t *table, size_t column) {
+    return column == 0 ||
+           *td_json_text(json_array_get(json_array_get(table, 0), column), "") == '<';
+}
+
+static const char *text_of(const json_t *cell, size_t row) {
+    const char *text = td_json_text(cell, "");
+    return text + (row == 0 && *text == '<');
+}
+
+static int characters(const char *text) {
     int count = 0;
-    for (const char *text = td_json_text(cell, ""); *text; text++) {
+    for (; *text; text++) {
         count += (*text & 0xc0) != 0x80;
     }
     return count;
@@ -32,17 +43,17 @@ static void write_aligned(td_text *out, const json_t *table) {
     TD_EACH (row, table) {
         TD_EACH (cell, row) {
             int *width = &widths[cell_index % MOST_COLUMNS];
-            *width = (int)td_max(*width, characters(cell));
+            *width = (int)td_max(*width, characters(text_of(cell, row_index)));
         }
     }
     TD_EACH (row, table) {
         int owed = 0; /* spaces, written only if something follows them */
         TD_EACH (cell, row) {
-            int padding = widths[cell_index % MOST_COLUMNS] - characters(cell);
-            bool right = cell_index > 0;
+            int padding = widths[cell_index % MOST_COLUMNS] - characters(text_of(cell, row_index));
+            bool right = !is_to_the_left(table, cell_index);
             owed += right ? padding : 0;
-            if (characters(cell) > 0) {
-                td_text_add(out, "%*s%s", owed, "", td_json_text(cell, ""));
+            if (characters(text_of(cell, row_index)) > 0) {
+                td_text_add(out, "%*s%s", owed, "", text_of(cell, row_index));
                 owed = 0;
             }
             owed += 2 + (right ? 0 : padding);
@@ -55,16 +66,21 @@ static void write_markdown(td_text *out, const json_t *table) {
     TD_EACH (row, table) {
         TD_EACH (cell, row) {
             td_text_add(out, "| ");
-            const char *text = td_json_text(cell, "");
+            const char *text = text_of(cell, row_index);
             for (text += strspn(text, " "); *text; text++) {
-                td_text_add(out, strchr("\\|*`<[", *text) ? "\\%c" : "%c", *text);
+                bool within_word = text > text_of(cell, row_index) &&
+                                   isalnum((unsigned char)text[-1]) &&
+                                   isalnum((unsigned char)text[1]);
+                bool special = strchr("\\|*`<[&~", *text) || (*text == '_' && !within_word);
+                td_text_add_bytes(out, "\\", special);
+                td_text_add_bytes(out, text, 1);
             }
             td_text_add(out, " ");
         }
         td_text_add(out, "|\n");
         for (size_t i = 0; row_index == 0 && i < json_array_size(row); i++) {
-            td_text_add(out, "| %s %s",
-                        i == 0 ? "---" : "---:", i + 1 == json_array_size(row) ? "|\n" : "");
+            td_text_add(out, "| %s %s", is_to_the_left(table, i) ? "---" : "---:",
+                        i + 1 == json_array_size(row) ? "|\n" : "");
         }
     }
 }

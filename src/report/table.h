@@ -7,5 +7,6 @@
 json_t *td_table_add_row(json_t *table);
 TD_PRINTF(2) void td_table_add_cell(json_t *row, const char *format, ...);
 
-/* Writes the table, with all columns but the first to the right, and frees it. */
+/* Writes the table and frees it. Columns are to the right, but for the first and those whose
+ * heading starts with '<'. */
 void td_table_finish(td_text *out, json_t *table, bool markdown);

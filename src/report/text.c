@@ -1,4 +1,5 @@
 /* The formats for people: the terminal's, Markdown, and the warnings. */
+#include "core/calendar.h"
 #include "report/report.h"
 #include "report/views.h"
 
@@ -55,7 +56,7 @@ static void show_models(td_text *out, const json_t *document, bool markdown) {
     json_decref(results);
 }
 
-static void show(td_text *out, const json_t *document, bool markdown) {
+static void show_results(td_text *out, const json_t *document, bool markdown) {
     if (is_kind(document, "profile")) {
         show_profiles(out, document, markdown);
     } else if (!is_kind(document, "machine")) {
@@ -67,8 +68,61 @@ static void show(td_text *out, const json_t *document, bool markdown) {
     }
 }
 
+/* Each as its own command showed it. */
+static void show_records(td_text *out, const json_t *records, bool markdown) {
+    TD_EACH (record, records) {
+        json_t *document = json_pack("{sO? sO? sO? s[O]}", "kind", td_json_at(record, "kind"),
+                                     "machine", td_json_at(record, "machine"), "engine",
+                                     td_json_at(record, "engine"), "results", record);
+        td_text_add(out, "%sResult   %lld, %s, %s%s%s\n%s", record_index ? "\n" : "",
+                    (long long)td_json_int(record, "id"), td_json_text(record, "kind"),
+                    td_label_local_time(td_parse_time(td_json_text(record, "created_at"))).text,
+                    td_json_at(record, "imported") ? ", from " : "",
+                    td_json_text(record, "imported.from"), markdown ? "\n" : "");
+        show_results(out, document, markdown);
+        if (!is_kind(document, "machine")) {
+            td_report_warnings(out, document);
+        }
+        json_decref(document);
+    }
+}
+
+static void show(td_text *out, const json_t *document, bool markdown) {
+    size_t start = out->length;
+    if (td_json_flag(document, "by_id")) {
+        show_records(out, td_json_at(document, "results"), markdown);
+    } else if (is_kind(document, "history")) {
+        td_view_history(out, document, markdown);
+    } else if (is_kind(document, "import")) {
+        td_view_import(out, document);
+    } else if (is_kind(document, "export")) {
+        td_view_export(out, document);
+    } else if (is_kind(document, "models")) {
+        td_view_local_models(out, document, markdown);
+    } else {
+        show_results(out, document, markdown);
+    }
+    /* An imported result may have anything in any field. */
+    for (char *line = out->data ? out->data + start : NULL; line;) {
+        char *end = strchr(line, '\n');
+        if (end) {
+            *end = '\0';
+        }
+        td_make_printable(line);
+        line = end ? end + 1 : NULL;
+        if (end) {
+            *end = '\n';
+        }
+    }
+}
+
 void td_report_text(td_text *out, json_t *document) {
-    show(out, document, false);
+    if (td_json_at(document, "text")) {
+        td_text_add_bytes(out, td_json_text(document, "text"),
+                          json_string_length(td_json_at(document, "text")));
+    } else {
+        show(out, document, false);
+    }
 }
 
 void td_report_markdown(td_text *out, json_t *document) {

@@ -4,7 +4,7 @@
 
 static void add_list(td_text *out, const json_t *names) {
     TD_EACH (name, names) {
-        td_text_add(out, "%s%s", name_index ? " " : "", json_string_value(name));
+        td_text_add(out, "%s%s", name_index ? " " : "", td_json_text(name, ""));
     }
 }
 

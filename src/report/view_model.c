@@ -7,11 +7,20 @@ void td_show_heading(td_text *out, const json_t *document, const json_t *result)
     td_text_add(out, "Model    %s", td_json_text(result, "model.name"));
     double parameters = td_json_number(result, "model.parameters");
     if (parameters > 0) {
-        td_text_add(out, ": %s, %s%s parameters, %s", td_json_text(result, "model.architecture"),
+        const char *architecture = td_json_text(result, "model.architecture");
+        bool whole = td_json_at(result, "model.file_bytes") != NULL;
+        td_text_add(out, ": %s%s%s%s parameters, %s", architecture, *architecture ? ", " : "",
                     td_label_number(parameters / (parameters < 1e9 ? 1e6 : 1e9)).text,
-                    parameters < 1e9 ? "M" : "B", td_show_bytes(result, "model.file_bytes").text);
+                    parameters < 1e9 ? "M" : "B",
+                    td_show_bytes(result, whole ? "model.file_bytes" : "model.tensor_bytes").text);
     }
-    td_text_add(out, "\nOn       %s, ", td_json_text(document, "machine.cpu.model"));
+    td_text_add(out, "\nOn       ");
+    const char *hardware[] = {td_json_text(document, "machine.cpu.model"),
+                              td_json_text(result, "imported.gpu"),
+                              td_json_text(result, "imported.backends")};
+    for (size_t i = 0; i < TD_COUNT(hardware); i++) {
+        td_text_add(out, "%s%s", hardware[i], *hardware[i] ? ", " : "");
+    }
     td_show_engine(out, td_json_at(document, "engine"));
     TD_EACH (device, td_json_at(result, "devices_used")) {
         td_text_add(out, "%s%s", device_index ? " and " : ", on ", td_json_text(device, ""));

@@ -50,3 +50,9 @@ void td_view_suites(td_text *out, const json_t *result, bool markdown, bool foll
 json_t *td_results_table(const json_t *results, bool predicted);
 json_t *td_ceilings_table(const json_t *document);
 json_t *td_pool_table(const json_t *result);
+
+/* The commands that run no engine. */
+void td_view_history(td_text *out, const json_t *document, bool markdown);
+void td_view_import(td_text *out, const json_t *document);
+void td_view_export(td_text *out, const json_t *document);
+void td_view_local_models(td_text *out, const json_t *document, bool markdown);

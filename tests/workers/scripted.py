@@ -1,8 +1,8 @@
 """The real worker, with faults and known timings put in.
 
 The script, its one argument, maps a request's op to a fault, and may have `run_ms` (durations for
-each phase, of which the last repeats), `unit_ms` (a timing for each round, for all units), `build`
-and any of DEVICE_KEYS.
+each phase, of which the last repeats), `unit_ms` (a timing for each round, for all units), `build`,
+`log` (a file for the requests) and any of DEVICE_KEYS.
 """
 
 import json
@@ -22,8 +22,13 @@ real = subprocess.Popen(
 def ask_real(line):
     real.stdin.write(line)
     real.stdin.flush()
+    steps = 0
     while "progress" in (reply := json.loads(real.stdout.readline())):
-        pass
+        steps += reply["progress"] >= 0
+        print(json.dumps(reply), flush=True)
+    if "log" in script:
+        with open(script["log"], "a") as log:
+            print(json.dumps({"op": json.loads(line)["op"], "steps": steps}), file=log)
     return reply
 
 
@@ -34,6 +39,8 @@ def next_of(values):
 def fail(fault):
     if fault == "garbage":
         return "hello"
+    if fault == "hang":
+        signal.pause()
     if fault == "refuse":
         return {"error": {"type": "unsupported", "message": "scripted refusal"}}
     print("/some/folder/ggml.c:12: scripted last words", file=sys.stderr, flush=True)

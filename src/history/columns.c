@@ -1,0 +1,122 @@
+#include "history/columns.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+const td_column TD_COLUMNS[] = {
+    {"id", "id", TD_WHOLE_CELL},
+    {"created_at", "when", TD_TEXT_CELL},
+    {"kind", "kind", TD_TEXT_CELL},
+    {"model.name", "model", TD_TEXT_CELL},
+    {"model.file_bytes", NULL, TD_WHOLE_CELL},
+    {"machine.cpu.model", "CPU", TD_TEXT_CELL},
+    {"devices_used.0", "device", TD_TEXT_CELL},
+    {"engine.name", "engine", TD_TEXT_CELL},
+    {"engine.build", NULL, TD_TEXT_CELL},
+    {"fit", NULL, TD_TEXT_CELL},
+    {"tier", "tier", TD_TEXT_CELL},
+    {"prefill_tok_s.value", "prefill tok/s", TD_NUMBER_CELL},
+    {"prefill_tok_s.low", NULL, TD_NUMBER_CELL},
+    {"prefill_tok_s.high", NULL, TD_NUMBER_CELL},
+    {"decode_tok_s.value", "decode tok/s", TD_NUMBER_CELL},
+    {"decode_tok_s.low", NULL, TD_NUMBER_CELL},
+    {"decode_tok_s.high", NULL, TD_NUMBER_CELL},
+    {"combined_tok_s.value", NULL, TD_NUMBER_CELL},
+    {"ttft_ms.value", "first token ms", TD_NUMBER_CELL},
+    {"load_ms.value", "load ms", TD_NUMBER_CELL},
+    {"first_infer_ms.value", NULL, TD_NUMBER_CELL},
+    {"subsequent_infer_ms.value", NULL, TD_NUMBER_CELL},
+    {"peak_rss_bytes", NULL, TD_WHOLE_CELL},
+    {"error.type", "error", TD_TEXT_CELL},
+    {"error.message", NULL, TD_TEXT_CELL},
+    {"uid", "uid", TD_TEXT_CELL},
+    {0},
+};
+
+typedef enum { PLAIN, AMBIGUOUS, NO_NUMBER } reading;
+
+/* The mark that is the decimal point, or 0 where all marks only group digits. */
+static char decimal_mark(const char *text, bool whole, bool decimal_comma, bool *ambiguous) {
+    const char *point = strrchr(text, '.');
+    const char *comma = strrchr(text, ',');
+    const char *last = point && (!comma || point > comma) ? point : comma;
+    if (!last || strchr(text, *last) != last) {
+        return 0;
+    }
+    bool could_group = !(point && comma) && strspn(last + 1, "0123456789") == 3 && !last[4] &&
+                       last - text <= 3 && last > text && *text != '0';
+    *ambiguous = could_group && !whole && comma && !decimal_comma;
+    return (char)(could_group && whole ? 0 : *last);
+}
+
+/* Spreadsheets write the decimal mark of their country, and may group digits. */
+static reading read_number(const char *text, bool whole, bool decimal_comma, double *number) {
+    static const char *const GROUPERS[] = {",", ".", " ", "'", "\xc2\xa0", "\xe2\x80\xaf"};
+    bool ambiguous = false;
+    char mark = decimal_mark(text, whole, decimal_comma, &ambiguous);
+    char plain[64] = "";
+    size_t length = 0;
+    for (const char *at = text + (*text == '+'); *at && length + 2 < sizeof plain;) {
+        size_t skipped = 0;
+        for (size_t i = 0; *at != mark && i < TD_COUNT(GROUPERS); i++) {
+            size_t size = strlen(GROUPERS[i]);
+            bool groups = td_starts_with(at, GROUPERS[i]) && strspn(at + size, "0123456789") == 3;
+            skipped = groups && length > 0 ? size : skipped;
+        }
+        if (*at == mark && (length == 0 || !isdigit((unsigned char)plain[length - 1]))) {
+            plain[length++] = '0';
+        }
+        if (skipped == 0) {
+            plain[length++] = (char)(*at == mark ? '.' : *at);
+        }
+        at += skipped ? skipped : 1;
+    }
+    json_t *parsed = strlen(text) < 40
+                         ? json_loads(plain, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL)
+                         : NULL;
+    *number = td_json_number(parsed, "");
+    json_decref(parsed);
+    return isnan(*number) ? NO_NUMBER : ambiguous ? AMBIGUOUS : PLAIN;
+}
+
+bool td_read_cell(td_cells row, const char *heading, td_cell_kind kind, json_t **value,
+                  tokdyno_error *error) {
+    json_t *cell = json_object_get(row.cells, heading);
+    const char *text = td_json_text(cell, "");
+    *value = NULL;
+    if (!cell || json_is_null(cell) || (json_is_string(cell) && !*text)) {
+        return true;
+    }
+    if (kind == TD_TEXT_CELL) {
+        *value = json_is_string(cell) ? json_incref(cell) : NULL;
+        return true;
+    }
+    double number = td_json_number(cell, "");
+    reading read =
+        *text ? read_number(text, kind == TD_WHOLE_CELL, row.decimal_comma, &number) : PLAIN;
+    if (read == AMBIGUOUS) {
+        return TD_FAIL(error, TOKDYNO_ERROR_INPUT,
+                       "%s is '%s', where the comma could be a decimal mark or group thousands; "
+                       "write it with a decimal point and no grouping",
+                       heading, text);
+    }
+    if (isnan(number) ||
+        (kind == TD_WHOLE_CELL && (number != floor(number) || fabs(number) >= 0x1p63))) {
+        return TD_FAIL(error, TOKDYNO_ERROR_INPUT,
+                       "%s is '%.40s', which is not a%s number; correct it", heading, text,
+                       kind == TD_WHOLE_CELL ? " whole" : "");
+    }
+    *value = kind == TD_WHOLE_CELL ? td_json_new_whole(number) : json_real(number);
+    return true;
+}
+
+bool td_copy_cell(td_cells row, const char *heading, td_cell_kind kind, json_t *record,
+                  const char *path, tokdyno_error *error) {
+    json_t *value = NULL;
+    bool ok = td_read_cell(row, heading, kind, &value, error);
+    if (value) {
+        td_json_set_at(record, path, value);
+    }
+    return ok;
+}

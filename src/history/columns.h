@@ -1,0 +1,31 @@
+/* The columns of our CSV and Markdown exports, and reading the cells of any table. */
+#pragma once
+
+#include "core/error.h"
+#include "core/json.h"
+
+typedef enum { TD_TEXT_CELL, TD_WHOLE_CELL, TD_NUMBER_CELL } td_cell_kind;
+
+typedef struct {
+    const char *path;    /* in a record, and the heading in CSV */
+    const char *heading; /* in Markdown, or NULL to leave it out there */
+    td_cell_kind kind;
+} td_column;
+
+/* Ends with a NULL path. CSV also has a column for each setting, and Markdown one of flags. */
+extern const td_column TD_COLUMNS[];
+
+/* A row of a table, or an object of JSON, by heading. */
+typedef struct {
+    json_t *cells;
+    bool decimal_comma; /* whether "1,234" is sure to be less than 2 */
+} td_cells;
+
+/* Sets `*value` to a new value, or to NULL for an empty or absent cell. The error names the cell.
+ */
+bool td_read_cell(td_cells row, const char *heading, td_cell_kind kind, json_t **value,
+                  tokdyno_error *error);
+
+/* Reads a cell into its path in `record`. */
+bool td_copy_cell(td_cells row, const char *heading, td_cell_kind kind, json_t *record,
+                  const char *path, tokdyno_error *error);

@@ -1,0 +1,204 @@
+/* `tokdyno import`: all of the files, or nothing. */
+#include "history/commands.h"
+
+#include "core/calendar.h"
+#include "core/paths.h"
+#include "core/text_file.h"
+#include "history/importer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define LARGEST_FILE TD_GIB
+
+void td_import_advance(td_importer *in, const char *to) {
+    for (const char *feed; (feed = memchr(in->at, '\n', (size_t)(to - in->at)));) {
+        in->line++;
+        in->at = feed + 1;
+    }
+    in->at = to;
+}
+
+const char *td_line_end(const char *at) {
+    return at + strcspn(at, "\n");
+}
+
+static bool check_record(const json_t *record, tokdyno_error *error) {
+    const char *created = td_json_text(record, "created_at");
+    const char *uid = td_json_text(record, "uid");
+    if (!*uid || !*td_json_text(record, "kind")) {
+        return TD_FAIL(error, TOKDYNO_ERROR_INPUT,
+                       "a result lacks its uid or kind; export it again");
+    }
+    if (strlen(uid) != 32 || strspn(uid, "0123456789abcdef") != 32) {
+        return TD_FAIL(error, TOKDYNO_ERROR_INPUT,
+                       "the uid '%.40s' has been changed; export it again", uid);
+    }
+    return !*created || td_parse_time(created) != TD_UNKNOWN ||
+           TD_FAIL(
+               error, TOKDYNO_ERROR_INPUT,
+               "the time '%.40s' could be read in several ways; write it like 2026-12-25T14:03:00Z",
+               created);
+}
+
+bool td_import_record(td_importer *in, json_t *record, td_detail detail, tokdyno_error *error) {
+    bool ok = record && check_record(record, error);
+    if (ok) {
+        bool partial = td_json_flag(record, "partial") && detail == TD_WHOLE;
+        detail = td_json_flag(record, "summary") ? TD_SUMMARY : partial ? TD_MOST_OF_IT : detail;
+        int64_t id = 0;
+        ok = td_history_add(in->history, record, detail, &id, error);
+        in->blamed_line = ok ? in->blamed_line : 0;
+        *(id > 0 ? &in->added : &in->known) += 1;
+    }
+    json_decref(record);
+    return ok;
+}
+
+static bool copy_setting(td_cells row, const char *heading, const td_option *option, json_t *record,
+                         tokdyno_error *error) {
+    td_cell_kind kind = option->kind == TD_DECIMAL ? TD_NUMBER_CELL : TD_TEXT_CELL;
+    return td_copy_cell(row, heading, option->kind == TD_INTEGER ? TD_WHOLE_CELL : kind, record,
+                        td_path_of("settings.%s", option->key).text, error);
+}
+
+/* CSV has a column for each, and Markdown has them as flags. */
+static bool copy_settings(td_cells row, json_t *record, tokdyno_error *error) {
+    td_cells flags = {json_object(), false};
+    td_path words = td_path_of("%s", td_json_text(row.cells, "flags"));
+    for (char *rest = words.text; rest;) {
+        const char *flag = strsep(&rest, " ");
+        json_object_set_new(flags.cells, flag, json_string(strsep(&rest, " ")));
+    }
+    bool ok = true;
+    for (const td_option *option = TD_OPTIONS; ok && option->key; option++) {
+        ok = !td_is_result_setting(option) ||
+             (copy_setting(row, td_path_of("settings.%s", option->key).text, option, record,
+                           error) &&
+              copy_setting(flags, option->short_name ? option->short_name : option->long_name,
+                           option, record, error));
+    }
+    json_decref(flags.cells);
+    return ok;
+}
+
+static json_t *record_of_our_row(td_cells row, tokdyno_error *error) {
+    const char *whole = td_json_text(row.cells, "record");
+    json_t *record = *whole ? json_loads(whole, 0, NULL) : json_pack("{sb}", "summary", true);
+    bool ok = json_is_object(record) ||
+              TD_FAIL(error, TOKDYNO_ERROR_INPUT,
+                      "the cell 'record' is damaged; export it again, or empty that cell");
+    for (const td_column *column = TD_COLUMNS + 1; ok && !*whole && column->path; column++) {
+        bool by_path = json_object_get(row.cells, column->path) || !column->heading;
+        ok = td_copy_cell(row, by_path ? column->path : column->heading, column->kind, record,
+                          column->path, error);
+    }
+    if (!ok || (!*whole && !copy_settings(row, record, error))) {
+        json_decref(record);
+        return NULL;
+    }
+    return record;
+}
+
+bool td_import_cells(td_importer *in, td_cells row, tokdyno_error *error) {
+    if (json_object_get(row.cells, "uid")) {
+        return td_import_record(in, record_of_our_row(row, error), TD_WHOLE, error);
+    }
+    return td_import_record(in, td_llama_bench_record(row, error), TD_WHOLE, error);
+}
+
+bool td_are_result_headings(const json_t *headings) {
+    return (td_json_has_text(headings, "uid") && td_json_has_text(headings, "kind")) ||
+           (td_json_has_text(headings, "avg_ts") && json_array_size(headings) > 2) ||
+           (td_json_has_text(headings, "t/s") && td_json_has_text(headings, "test"));
+}
+
+static bool read_lines(td_importer *in, tokdyno_error *error) {
+    static bool (*const READERS[])(td_importer *, tokdyno_error *) = {
+        td_import_json, td_import_markdown, td_import_csv};
+    while (in->at < in->end) {
+        const char *start = in->at;
+        for (size_t i = 0; i < TD_COUNT(READERS) && in->at == start; i++) {
+            in->blamed_line = in->line;
+            if (!READERS[i](in, error)) {
+                return false;
+            }
+        }
+        if (in->at == start) {
+            const char *end = td_line_end(start);
+            td_import_advance(in, end + (end < in->end));
+        }
+    }
+    return true;
+}
+
+/* Line ends become line feeds, and a terminal's colours go. */
+static size_t tidy(char *text) {
+    char *to = text;
+    for (const char *from = text; *from; from++) {
+        size_t parameters =
+            from[0] == '\033' && from[1] == '[' ? strspn(from + 2, "0123456789;") : 0;
+        if (from[0] == '\033' && from[1] == '[' && from[2 + parameters] &&
+            strchr("mK", from[2 + parameters])) {
+            from += 2 + parameters;
+        } else if (*from != '\r' || from[1] != '\n') {
+            *to++ = (char)(*from == '\r' ? '\n' : *from);
+        }
+    }
+    *to = '\0';
+    return (size_t)(to - text);
+}
+
+static bool import_text(td_history *history, const char *path, char *text, json_t *document,
+                        tokdyno_error *error) {
+    td_importer in = {.history = history, .at = text, .end = text + tidy(text), .line = 1};
+    tokdyno_error fault;
+    if (!read_lines(&in, &fault)) {
+        return in.blamed_line > 0
+                   ? TD_FAIL(error, fault.code, "%s, line %zu: %s. Nothing was imported", path,
+                             in.blamed_line, fault.message)
+                   : TD_FAIL(error, fault.code, "%s", fault.message);
+    }
+    bool empty_export = td_starts_with(text, "{\"schema\"") ||
+                        td_starts_with(text, "id,created_at") ||
+                        td_starts_with(text, "| id | when");
+    if (in.added + in.known == 0 && !empty_export) {
+        return TD_FAIL(error, TOKDYNO_ERROR_INPUT,
+                       "%s holds no results; give what 'tokdyno export' or llama-bench wrote, with "
+                       "its headings",
+                       path);
+    }
+    json_array_append_new(td_json_at(document, "results"),
+                          json_pack("{ss sI sI}", "file", path, "added", (json_int_t)in.added,
+                                    "known", (json_int_t)in.known));
+    return true;
+}
+
+bool td_import_command(const tokdyno_request *request, json_t *document, tokdyno_error *error) {
+    const json_t *paths = td_json_at(request->given, "operands");
+    if (!paths) {
+        return TD_FAIL(
+            error, TOKDYNO_ERROR_USAGE,
+            "no file was named; run 'tokdyno import FILE', or give - for standard input");
+    }
+    /* All is read first, so that a slow pipe does not hold the history's lock. */
+    size_t count = json_array_size(paths);
+    char **texts = calloc(count, sizeof *texts);
+    bool ok = texts || TD_FAIL(error, TD_NO_MEMORY);
+    for (size_t i = 0; ok && i < count; i++) {
+        texts[i] =
+            td_read_text_file(json_string_value(json_array_get(paths, i)), LARGEST_FILE, error);
+        ok = texts[i] != NULL;
+    }
+    td_history *history = ok ? td_history_open(true, error) : NULL;
+    ok = history && td_history_begin(history, error);
+    for (size_t i = 0; texts && i < count; i++) {
+        ok = ok && import_text(history, json_string_value(json_array_get(paths, i)), texts[i],
+                               document, error);
+        free(texts[i]);
+    }
+    free(texts);
+    ok = ok && td_history_commit(history, error);
+    td_history_close(history);
+    return ok;
+}
