@@ -88,6 +88,15 @@ def test_older_markdown(tmp_path):
     assert combined["settings"]["flash_attn"] == "off"
 
 
+def test_tables_follow_each_other_among_odd_logs(tmp_path):
+    quoted = "".join(
+        f"> {line}\n" for line in OLD_MARKDOWN.replace("| fa |", "| nkvo |").splitlines()
+    )
+    assert import_text(f"{OLD_CSV}0.01 I load: a, b, \xe6\n{quoted}", tmp_path, "latin-1") == 3
+    assert [record["imported"]["flags"] for record in stored()] == [None, "-nkvo 1", None]
+    assert "123 tok/s in all" in run("history").stdout
+
+
 def as_spreadsheet(text, separator=";"):
     rows = [
         [re.sub(r"^(\d+)\.(\d*?)0*$", r"\1,\2", cell) for cell in row]
@@ -141,6 +150,11 @@ ROW = OLD_CSV.splitlines()[1]
         (OLD_MARKDOWN + '{"schema": 2, "results": []}', ["line 7", "newer"]),
         ("a log, and no more\n{not JSON}\n", ["holds no results"]),
         ("", ["holds no results"]),
+        (OLD_MARKDOWN.replace("\n| tiny", "\nCompiling...| tiny", 1), ["line 3", "part of"]),
+        (OLD_MARKDOWN + '  "n_gen": 4,\n  "avg_ts": 1.5\n}', ["line 8", "part of"]),
+        (OLD_MARKDOWN + '12:00 {"build_commit": "1", "n_ge', ["line 7", "cut short"]),
+        (OLD_CSV + "abc,1234,1\n", ["line 3", "3 cells"]),
+        (as_spreadsheet(OLD_CSV).replace("123,45", "1.234"), ["line 5", "'1.234'"]),
     ],
 )
 def test_a_failed_import_says_where_and_stores_nothing(tmp_path, text, phrases):

@@ -59,6 +59,9 @@ def test_folders(model, tmp_path):
     first = copy(model, tmp_path / "publisher/tiny-GGUF/tiny-Q4_0.gguf")
     copy(model, tmp_path / "publisher/tiny-GGUF/mmproj-F16.gguf")
     assert size(tmp_path / "publisher", 256)["model"]["files"] == [str(first)]
+    copy(model, first.with_name("mtp-tiny-Q4_0.gguf"))
+    assert size(first.parent, 256, "--quant", "Q4_0")["model"]["name"] == first.name
+    first.with_name("mtp-tiny-Q4_0.gguf").unlink()
     copy(model, first.with_name("tiny.UD-Q4_K_XL.gguf"))
     assert_refused(run("predict", first.parent), "2 models", "Q4_0, UD-Q4_K_XL")
     assert "XL" in size(first.parent, 256, "--quant", "q4_k_xl")["model"]["name"]

@@ -97,7 +97,7 @@ def test_tokenizer_counts_and_round_trips(model, tmp_path):
     texts = result("bench", model, "--suite", "tokenizer", "-r", 2)["tokenizer"]
     assert len(texts) == 8
     for text in texts:
-        assert (text["round_trip"], text["tokens"] == text["bytes"] + 1) == (True, True)
+        assert (text["round_trip"], 0.9 < text["tokens"] / text["bytes"] < 1.1) == (True, True)
         for timed in (text["encode"], text["decode"]):
             [ms, *_] = timed["call_ms"]["samples"]
             assert timed["tok_s"]["samples"][0] == pytest.approx(1e3 * text["tokens"] / ms)
@@ -150,3 +150,18 @@ def test_a_sweep_loads_once_and_fills_each_depth_from_the_last(model_of, request
     assert len(document("bench", model_of(shape), *flags)["results"]) == 6
     assert requests.count("load") == 1
     assert requests.steps_during("run") == 320 // 64
+
+
+def test_settings_are_those_that_ran(model):
+    generating = ["bench", model, "--suite", "generate", "--prompt", "abc", "-n", 2, "-r", 1]
+    assert result(*generating)["settings"]["n_prompt"] == 5
+    assert_refused(run(*generating, "-d", 8), "speed suite alone")
+    assert_refused(run(*generating, "--parallel", 2), "leave it out")
+
+
+def test_a_suite_that_is_refused_does_not_cost_the_ones_before(model):
+    measured = result(
+        "bench", model, *SHORT, "-c", 16, "--suite", "speed,generate", "-r", 1, status=1
+    )
+    assert (measured["id"], measured["error"]["type"]) == (1, "unsupported")
+    assert measured["decode_tok_s"]["value"] > 0

@@ -37,7 +37,7 @@ static void warn_beyond_training(const td_job *job, const td_row *row) {
     int64_t trained = td_json_int(row->result, "model.trained_context");
     int64_t longest =
         td_max(td_json_int(row->settings, "n_prompt"), td_json_int(row->settings, "n_gen"));
-    int64_t used = td_json_at(job->request->given, "n_ctx")
+    int64_t used = td_json_at(job->request->given, "n_ctx") && !td_json_at(row->result, "embed")
                        ? td_json_int(row->settings, "n_ctx")
                        : td_json_int(row->settings, "n_depth") + longest;
     if (trained > 0 && used > trained && !td_json_find(row->warnings, "code", "encoder")) {
@@ -99,11 +99,15 @@ static bool run_rows(td_job *job, const json_t *rows, tokdyno_error *error) {
         tokdyno_error failure = {
             TOKDYNO_ERROR_RUNTIME,
             "the worker's reply lacks a part; check it against docs/workers.md"};
-        bool refused = !run_row(job, planned, &failure) &&
-                       (failure.code == TOKDYNO_ERROR_USAGE || failure.code == TOKDYNO_ERROR_INPUT);
+        bool ran = run_row(job, planned, &failure);
+        json_t *result = json_array_get(td_json_at(job->document, "results"), planned_index);
+        bool refused =
+            !ran && (failure.code == TOKDYNO_ERROR_USAGE || failure.code == TOKDYNO_ERROR_INPUT) &&
+            !td_json_at(result, "load_ms");
         all_refused &= refused;
-        if (!refused && !td_json_flag(job->request->values, "no_store")) {
-            store(job, json_array_get(td_json_at(job->document, "results"), planned_index));
+        if (!(refused && json_array_size(rows) == 1) &&
+            !td_json_flag(job->request->values, "no_store")) {
+            store(job, result);
         }
         if (td_json_at(planned, "source") !=
             td_json_at(json_array_get(rows, planned_index + 1), "source")) {

@@ -30,7 +30,9 @@ int64_t td_parse_time(const char *text) {
         return seconds;
     }
     struct tm zone = {0};
-    const char *end = strchr("+-", *rest) ? strptime(rest + 1, "%H:%M", &zone) : NULL;
+    const char *end = strchr("+-", *rest)
+                          ? strptime(rest + 1, strchr(rest, ':') ? "%H:%M" : "%H%M", &zone)
+                          : NULL;
     int64_t offset = 3600 * zone.tm_hour + 60 * zone.tm_min;
     return end && !*end ? seconds + (*rest == '+' ? -offset : offset) : TD_UNKNOWN;
 }

@@ -51,7 +51,7 @@ static bool convert_utf16(td_text *bytes) {
     return left == 0;
 }
 
-char *td_read_text_file(const char *path, int64_t most_bytes, tokdyno_error *error) {
+static char *read_text(const char *path, int64_t most_bytes, bool mend, tokdyno_error *error) {
     td_text bytes = {0};
     if (!read_bytes(path, most_bytes, &bytes, error)) {
         free(td_text_finish(&bytes));
@@ -63,6 +63,9 @@ char *td_read_text_file(const char *path, int64_t most_bytes, tokdyno_error *err
     char *text = td_text_finish(&bytes);
     if (!text) {
         return TD_FAIL_NULL(error, TD_NO_MEMORY);
+    }
+    for (char *at = text; mend && *at; at += td_character_length(at)) {
+        *at = (char)(td_character_length(at) ? *at : '?');
     }
     size_t valid = 0;
     size_t line = 1;
@@ -76,4 +79,12 @@ char *td_read_text_file(const char *path, int64_t most_bytes, tokdyno_error *err
     }
     const char *start = td_skip_byte_order_mark(text);
     return memmove(text, start, strlen(start) + 1);
+}
+
+char *td_read_text_file(const char *path, int64_t most_bytes, tokdyno_error *error) {
+    return read_text(path, most_bytes, false, error);
+}
+
+char *td_read_log_file(const char *path, int64_t most_bytes, tokdyno_error *error) {
+    return read_text(path, most_bytes, true, error);
 }

@@ -6,3 +6,6 @@
 /* Returns the text as UTF-8 without a byte order mark, which the caller frees. The file is UTF-8,
  * or UTF-16 with a mark. "-" is standard input. */
 char *td_read_text_file(const char *path, int64_t most_bytes, tokdyno_error *error);
+
+/* The same, with '?' for each byte that is not UTF-8: llama.cpp's log cuts characters in two. */
+char *td_read_log_file(const char *path, int64_t most_bytes, tokdyno_error *error);

@@ -13,6 +13,7 @@ const td_column TD_COLUMNS[] = {
     {"machine.cpu.model", "CPU", TD_TEXT_CELL},
     {"devices_used.0", "device", TD_TEXT_CELL},
     {"engine.name", "engine", TD_TEXT_CELL},
+    {"imported.flags", "other flags", TD_TEXT_CELL},
     {"engine.build", NULL, TD_TEXT_CELL},
     {"fit", NULL, TD_TEXT_CELL},
     {"tier", "tier", TD_TEXT_CELL},
@@ -22,7 +23,8 @@ const td_column TD_COLUMNS[] = {
     {"decode_tok_s.value", "decode tok/s", TD_NUMBER_CELL},
     {"decode_tok_s.low", NULL, TD_NUMBER_CELL},
     {"decode_tok_s.high", NULL, TD_NUMBER_CELL},
-    {"combined_tok_s.value", NULL, TD_NUMBER_CELL},
+    {"combined_tok_s.value", "both tok/s", TD_NUMBER_CELL},
+    {"embed.texts_s.value", "texts/s", TD_NUMBER_CELL},
     {"ttft_ms.value", "first token ms", TD_NUMBER_CELL},
     {"load_ms.value", "load ms", TD_NUMBER_CELL},
     {"first_infer_ms.value", NULL, TD_NUMBER_CELL},
@@ -37,7 +39,7 @@ const td_column TD_COLUMNS[] = {
 typedef enum { PLAIN, AMBIGUOUS, NO_NUMBER } reading;
 
 /* The mark that is the decimal point, or 0 where all marks only group digits. */
-static char decimal_mark(const char *text, bool whole, bool decimal_comma, bool *ambiguous) {
+static char decimal_mark(const char *text, bool whole, td_cells row, bool *ambiguous) {
     const char *point = strrchr(text, '.');
     const char *comma = strrchr(text, ',');
     const char *last = point && (!comma || point > comma) ? point : comma;
@@ -46,15 +48,15 @@ static char decimal_mark(const char *text, bool whole, bool decimal_comma, bool 
     }
     bool could_group = !(point && comma) && strspn(last + 1, "0123456789") == 3 && !last[4] &&
                        last - text <= 3 && last > text && *text != '0';
-    *ambiguous = could_group && !whole && comma && !decimal_comma;
+    *ambiguous = could_group && !whole && (comma ? !row.decimal_comma : row.grouping_point);
     return (char)(could_group && whole ? 0 : *last);
 }
 
 /* Spreadsheets write the decimal mark of their country, and may group digits. */
-static reading read_number(const char *text, bool whole, bool decimal_comma, double *number) {
+static reading read_number(const char *text, bool whole, td_cells row, double *number) {
     static const char *const GROUPERS[] = {",", ".", " ", "'", "\xc2\xa0", "\xe2\x80\xaf"};
     bool ambiguous = false;
-    char mark = decimal_mark(text, whole, decimal_comma, &ambiguous);
+    char mark = decimal_mark(text, whole, row, &ambiguous);
     char plain[64] = "";
     size_t length = 0;
     for (const char *at = text + (*text == '+'); *at && length + 2 < sizeof plain;) {
@@ -93,12 +95,11 @@ bool td_read_cell(td_cells row, const char *heading, td_cell_kind kind, json_t *
         return true;
     }
     double number = td_json_number(cell, "");
-    reading read =
-        *text ? read_number(text, kind == TD_WHOLE_CELL, row.decimal_comma, &number) : PLAIN;
+    reading read = *text ? read_number(text, kind == TD_WHOLE_CELL, row, &number) : PLAIN;
     if (read == AMBIGUOUS) {
         return TD_FAIL(error, TOKDYNO_ERROR_INPUT,
-                       "%s is '%s', where the comma could be a decimal mark or group thousands; "
-                       "write it with a decimal point and no grouping",
+                       "%s is '%s', which could have a decimal mark or grouped thousands; "
+                       "write it without grouping, and with more or fewer than three decimals",
                        heading, text);
     }
     if (isnan(number) ||

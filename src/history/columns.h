@@ -18,7 +18,8 @@ extern const td_column TD_COLUMNS[];
 /* A row of a table, or an object of JSON, by heading. */
 typedef struct {
     json_t *cells;
-    bool decimal_comma; /* whether "1,234" is sure to be less than 2 */
+    bool decimal_comma;  /* whether "1,234" is sure to be less than 2 */
+    bool grouping_point; /* whether "1.234" may be more than 1000 */
 } td_cells;
 
 /* Sets `*value` to a new value, or to NULL for an empty or absent cell. The error names the cell.

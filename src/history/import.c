@@ -6,6 +6,7 @@
 #include "core/text_file.h"
 #include "history/importer.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,6 +22,34 @@ void td_import_advance(td_importer *in, const char *to) {
 
 const char *td_line_end(const char *at) {
     return at + strcspn(at, "\n");
+}
+
+/* As in "| pp512 |" and "| tg 128 @ d4096 |". */
+static bool has_test_cell(const char *line, const char *end) {
+    for (const char *bar = line; (bar = memchr(bar, '|', (size_t)(end - bar))); bar++) {
+        const char *cell = bar + 1 + strspn(bar + 1, " ");
+        if ((td_starts_with(cell, "pp") || td_starts_with(cell, "tg")) &&
+            isdigit((unsigned char)cell[2 + (cell[2] == ' ')])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool td_import_skip_line(td_importer *in, tokdyno_error *error) {
+    static const char RATE[] = "\"avg_ts\":";
+    static const char START[] = "{\"build_commit\"";
+    const char *end = td_line_end(in->at);
+    size_t length = (size_t)(end - in->at);
+    if (memmem(in->at, length, RATE, strlen(RATE)) ||
+        memmem(in->at, length, START, strlen(START)) || has_test_cell(in->at, end)) {
+        in->blamed_line = in->line;
+        return TD_FAIL(error, TOKDYNO_ERROR_INPUT,
+                       "this is part of a result whose start or headings are missing or run into "
+                       "other text; mend or remove it");
+    }
+    td_import_advance(in, end + (end < in->end));
+    return true;
 }
 
 static bool check_record(const json_t *record, tokdyno_error *error) {
@@ -64,7 +93,7 @@ static bool copy_setting(td_cells row, const char *heading, const td_option *opt
 
 /* CSV has a column for each, and Markdown has them as flags. */
 static bool copy_settings(td_cells row, json_t *record, tokdyno_error *error) {
-    td_cells flags = {json_object(), false};
+    td_cells flags = {.cells = json_object()};
     td_path words = td_path_of("%s", td_json_text(row.cells, "flags"));
     for (char *rest = words.text; rest;) {
         const char *flag = strsep(&rest, " ");
@@ -124,15 +153,14 @@ static bool read_lines(td_importer *in, tokdyno_error *error) {
                 return false;
             }
         }
-        if (in->at == start) {
-            const char *end = td_line_end(start);
-            td_import_advance(in, end + (end < in->end));
+        if (in->at == start && !td_import_skip_line(in, error)) {
+            return false;
         }
     }
     return true;
 }
 
-/* Line ends become line feeds, and a terminal's colours go. */
+/* Line ends become line feeds, a web page's spaces plain ones, and a terminal's colours go. */
 static size_t tidy(char *text) {
     char *to = text;
     for (const char *from = text; *from; from++) {
@@ -141,6 +169,9 @@ static size_t tidy(char *text) {
         if (from[0] == '\033' && from[1] == '[' && from[2 + parameters] &&
             strchr("mK", from[2 + parameters])) {
             from += 2 + parameters;
+        } else if (td_starts_with(from, "\xc2\xa0")) {
+            *to++ = ' ';
+            from++;
         } else if (*from != '\r' || from[1] != '\n') {
             *to++ = (char)(*from == '\r' ? '\n' : *from);
         }
@@ -187,7 +218,7 @@ bool td_import_command(const tokdyno_request *request, json_t *document, tokdyno
     bool ok = texts || TD_FAIL(error, TD_NO_MEMORY);
     for (size_t i = 0; ok && i < count; i++) {
         texts[i] =
-            td_read_text_file(json_string_value(json_array_get(paths, i)), LARGEST_FILE, error);
+            td_read_log_file(json_string_value(json_array_get(paths, i)), LARGEST_FILE, error);
         ok = texts[i] != NULL;
     }
     td_history *history = ok ? td_history_open(true, error) : NULL;

@@ -89,7 +89,12 @@ static json_t *find_headings(const char **at, char *separator) {
 
 static bool import_row(td_importer *in, const json_t *headings, const json_t *cells, char separator,
                        tokdyno_error *error) {
-    td_cells row = {json_object(), separator != ','};
+    td_cells row = {.cells = json_object(), .decimal_comma = separator != ','};
+    TD_EACH (cell, cells) {
+        static const char DIGITS[] = "0123456789";
+        const char *comma = json_string_value(cell) + strspn(json_string_value(cell), DIGITS);
+        row.grouping_point |= *comma == ',' && comma[1] && !comma[1 + strspn(comma + 1, DIGITS)];
+    }
     TD_EACH (heading, headings) {
         json_t *cell = json_array_get(cells, heading_index);
         if (json_string_length(heading) > 0) {
@@ -102,8 +107,8 @@ static bool import_row(td_importer *in, const json_t *headings, const json_t *ce
     return ok;
 }
 
-/* Reads the row on the current line. A line with few cells is a log's, unless it starts as a row
- * does or as the last one did. */
+/* Reads the row on the current line. A line with few cells is a log's, unless it starts as rows
+ * do: with a quote, without spaces, or as the last one did. */
 static bool read_line(td_importer *in, const json_t *headings, char separator, td_label *last_start,
                       tokdyno_error *error) {
     const char *after = in->at;
@@ -114,13 +119,14 @@ static bool read_line(td_importer *in, const json_t *headings, char separator, t
     for (const char *at = in->at; at < end; at++) {
         separators += *at == separator;
     }
+    const char *first_separator = memchr(in->at, separator, (size_t)(end - in->at));
+    bool terse = separators > 1 && !memchr(in->at, ' ', (size_t)(first_separator + 2 - in->at));
     bool starts_as_row =
-        separators > 0 &&
-        (*in->at == '"' || (last_start->text[0] && td_starts_with(in->at, last_start->text)));
-    if (2 * (separators + 1) < wanted && !starts_as_row &&
-        !(separators > 1 && isdigit((unsigned char)*in->at))) {
-        td_import_advance(in, end + (end < in->end));
-        return true;
+        terse ||
+        (separators > 0 &&
+         (*in->at == '"' || (last_start->text[0] && td_starts_with(in->at, last_start->text))));
+    if (2 * (separators + 1) < wanted && !starts_as_row) {
+        return td_import_skip_line(in, error);
     }
     json_t *cells = read_row(&after, in->end, separator, &count);
     size_t filled = json_array_size(cells);
@@ -147,15 +153,10 @@ static bool read_line(td_importer *in, const json_t *headings, char separator, t
     return ok;
 }
 
-/* Whether another table or JSON starts on this line. */
-static bool ends_table(const char *at) {
-    char separator = 0;
-    const char *first = at + strspn(at, " ");
-    const char *after = at;
-    json_t *headings = *first && strchr("{|", *first) ? NULL : find_headings(&after, &separator);
+static bool starts_another_table(const char *at) {
+    json_t *headings = find_headings(&at, &(char){0});
     json_decref(headings);
-    return after != at || td_starts_with(first, "{\"") || td_starts_with(first, "{\n") ||
-           td_starts_with(first, "[{") || td_starts_with(first, "| model");
+    return headings != NULL;
 }
 
 bool td_import_csv(td_importer *in, tokdyno_error *error) {
@@ -165,8 +166,12 @@ bool td_import_csv(td_importer *in, tokdyno_error *error) {
     td_import_advance(in, after);
     td_label last_start = {""};
     bool ok = true;
-    while (headings && ok && in->at < in->end && !ends_table(in->at)) {
-        ok = read_line(in, headings, separator, &last_start, error);
+    while (headings && ok && in->at < in->end && !starts_another_table(in->at)) {
+        /* Other formats may lie between its rows, as with llama-bench's -oe. */
+        const char *start = in->at;
+        ok = (*start == '"' ||
+              (td_import_json(in, error) && (in->at != start || td_import_markdown(in, error)))) &&
+             (in->at != start || read_line(in, headings, separator, &last_start, error));
     }
     json_decref(headings);
     return ok;

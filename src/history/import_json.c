@@ -28,7 +28,7 @@ static bool looks_like_results(const td_importer *in, const char *brace) {
 
 static bool import_value(td_importer *in, json_t *value, tokdyno_error *error) {
     if (json_object_get(value, "avg_ts") || json_object_get(value, "build_commit")) {
-        return td_import_record(in, td_llama_bench_record((td_cells){value, false}, error),
+        return td_import_record(in, td_llama_bench_record((td_cells){.cells = value}, error),
                                 TD_WHOLE, error);
     }
     if (td_json_int(value, "schema") > TD_SCHEMA) {
@@ -85,9 +85,7 @@ bool td_import_json(td_importer *in, tokdyno_error *error) {
     }
     const char *brace = in->at + strcspn(in->at, "{\n");
     bool leads = in->at + strspn(in->at, " \t[],") == brace;
-    /* After other text, as in a log with timestamps, only a whole test on that line counts. */
-    const char *end = leads ? NULL : td_line_end(brace);
-    bool wanted =
-        *brace == '{' && (leads || (td_starts_with(brace, "{\"build_commit\"") && end[-1] == '}'));
+    /* After other text, as in a log with timestamps, only the start of a test counts. */
+    bool wanted = *brace == '{' && (leads || td_starts_with(brace, "{\"build_commit\""));
     return !wanted || read_object(in, brace, error);
 }

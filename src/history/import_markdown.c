@@ -85,7 +85,7 @@ static bool import_row(td_importer *in, const json_t *headings, const json_t *ce
             "the row does not have %zu whole cells, as its headings do; mend or remove it",
             json_array_size(headings));
     }
-    td_cells row = {json_copy(shared), false};
+    td_cells row = {.cells = json_copy(shared)};
     TD_EACH (heading, headings) {
         json_object_set(row.cells, json_string_value(heading),
                         json_array_get(cells, heading_index));
@@ -102,10 +102,12 @@ bool td_import_markdown(td_importer *in, tokdyno_error *error) {
     const char *end = found ? find_table_end(next_line(in->at), shared) : in->at;
     td_import_advance(in, found ? next_line(in->at) : in->at);
     bool ok = true;
-    for (; ok && in->at < end; td_import_advance(in, next_line(in->at))) {
+    while (ok && in->at < end) {
         json_t *cells = is_rule(in->at) ? NULL : read_cells(in->at);
         in->blamed_line = in->line;
-        ok = !cells || import_row(in, headings, cells, shared, error);
+        ok =
+            cells ? import_row(in, headings, cells, shared, error) : td_import_skip_line(in, error);
+        td_import_advance(in, cells ? next_line(in->at) : in->at);
         json_decref(cells);
     }
     json_decref(headings);

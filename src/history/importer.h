@@ -19,6 +19,9 @@ void td_import_advance(td_importer *in, const char *to);
 /* Where the line that `at` is in ends: at its line feed, or at the end of the text. */
 const char *td_line_end(const char *at);
 
+/* Moves past the current line, unless it is part of a result that no reader took. */
+bool td_import_skip_line(td_importer *in, tokdyno_error *error);
+
 /* Takes over `record`. NULL is a failure that has set the error. */
 bool td_import_record(td_importer *in, json_t *record, td_detail detail, tokdyno_error *error);
 

@@ -4,6 +4,7 @@
 #include "core/calendar.h"
 #include "core/paths.h"
 #include "core/result.h"
+#include "report/views.h"
 #include "store/digest.h"
 
 #include <math.h>
@@ -79,12 +80,37 @@ static void copy_switches(const json_t *cells, json_t *record) {
         td_json_set_at(record, "settings.type_v", json_string(half ? "f16" : "f32"));
     }
     json_t *settings = td_json_at(record, "settings");
-    if (td_list_has("0.00 0,00 0", " ", td_json_text(settings, "tensor_split"))) {
+    if (!strpbrk(td_json_text(settings, "tensor_split"), "123456789")) {
         json_object_del(settings, "tensor_split");
     }
     if (strcmp(td_json_text(settings, "tensor_buft_overrides"), "none") == 0) {
         json_object_del(settings, "tensor_buft_overrides");
     }
+}
+
+/* Settings that tokdyno lacks, where they are not as usual, or like rows would look the same. */
+static void copy_other_flags(const json_t *cells, json_t *record) {
+    static const char *const OTHERS[][4] = {{"no_kv_offload", "nkvo", "-nkvo", "0 false FALSE"},
+                                            {"embeddings", "embd", "-embd", "0 false FALSE"},
+                                            {"split_mode", "sm", "-sm", "layer"},
+                                            {"main_gpu", "main_gpu", "-mg", "0"},
+                                            {"use_mmap", "mmap", "-mmp", "1 true TRUE"},
+                                            {"load_mode", "lm", "-lm", "auto mmap"},
+                                            {"no_op_offload", "nopo", "-nopo", "0 false FALSE"},
+                                            {"no_host", "noh", "--no-host", "0 false FALSE"},
+                                            {"poll", "poll", "--poll", "50"},
+                                            {"cpu_mask", "cpu_mask", "-C", "0x0"}};
+    td_text flags = {0};
+    for (size_t i = 0; i < TD_COUNT(OTHERS); i++) {
+        const json_t *cell = td_json_at(cells, OTHERS[i][td_json_at(cells, OTHERS[i][0]) ? 0 : 1]);
+        td_setting_label value = td_show_setting(json_is_boolean(cell) ? NULL : cell);
+        const char *text = json_is_boolean(cell) ? (json_is_true(cell) ? "1" : "0") : value.text;
+        if (*text && !td_list_has(OTHERS[i][3], " ", text)) {
+            td_text_add(&flags, "%s%s %s", flags.length ? " " : "", OTHERS[i][2], text);
+        }
+    }
+    td_json_set_at(record, "imported.flags", td_json_new_text(flags.data));
+    free(td_text_finish(&flags));
 }
 
 /* pp512, tg 128, pp512+tg128, any of them with " @ d4096". */
@@ -205,6 +231,7 @@ static bool copy_fields(td_cells row, json_t *record, tokdyno_error *error) {
         }
     }
     copy_switches(row.cells, record);
+    copy_other_flags(row.cells, record);
     copy_rounded(row.cells, "size", record, "model.tensor_bytes");
     copy_rounded(row.cells, "params", record, "model.parameters");
     const char *file = td_json_text(record, "model.files.0");

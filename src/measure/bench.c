@@ -66,7 +66,33 @@ static bool choose_suites(const td_job *job, const td_row *row, bool chosen[SUIT
     chosen[LOAD] |= td_json_at(job->request->given, "mode") != NULL;
     chosen[GENERATE] &=
         td_json_int(row->settings, "n_gen") > 0 || td_json_has_text(named, "generate");
-    return true;
+    if (!chosen[SPEED] && td_json_int(row->settings, "n_depth") > 0) {
+        return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                       "-d applies to the speed suite alone; add that to --suite, or leave -d out");
+    }
+    return chosen[SPEED] || chosen[LOAD] || chosen[EMBED] ||
+           td_json_int(row->settings, "n_parallel") == 1 ||
+           TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                   "--parallel applies to the speed, load and embed suites; leave it out");
+}
+
+/* Settings describe the speed suite. Without it, they must not claim lengths that nothing ran. */
+static void settle_lengths(td_row *row) {
+    static const char *const KEYS[][3] = {
+        {"n_prompt", "inference.n_prompt", "generate.runs.0.input_tokens"},
+        {"n_gen", "inference.n_gen", "generate.limit"}};
+    for (size_t i = 0; i < TD_COUNT(KEYS); i++) {
+        json_t *ran =
+            td_json_at(row->result, KEYS[i][td_json_at(row->result, "inference") ? 1 : 2]);
+        json_object_set(row->settings, KEYS[i][0], ran ? ran : json_null());
+    }
+    if (td_json_at(row->result, "embed") && !td_json_at(row->result, "inference")) {
+        json_t *micro_batch = td_json_at(row->settings, "n_ubatch");
+        json_object_update_new(row->settings,
+                               json_pack("{sO sO sO}", "n_parallel",
+                                         td_json_at(row->result, "embed.batch"), "n_ctx",
+                                         micro_batch, "n_batch", micro_batch));
+    }
 }
 
 bool td_bench_row(td_job *job, td_row *row, tokdyno_error *error) {
@@ -101,6 +127,9 @@ bool td_bench_row(td_job *job, td_row *row, tokdyno_error *error) {
         if (chosen[i] && !SUITE[i].run(&one, error)) {
             return false;
         }
+    }
+    if (!chosen[SPEED]) {
+        settle_lengths(row);
     }
     return true;
 }

@@ -62,7 +62,8 @@ static bool measure(td_suite *suite, td_worker *worker, int64_t batch, tokdyno_e
                                       td_figure_measured_rate(texts, samples), "tok_s",
                                       td_figure_measured_rate(tokens, samples)));
         if (td_json_int(reply, "truncated") > 0) {
-            td_warn(row->warnings, "truncated", "Raise -ub, up to the model's trained context.",
+            td_warn(row->warnings, "truncated",
+                    "That is -ub tokens, and never more than its trained context.",
                     "%lld texts were cut to what the model takes at once.",
                     (long long)td_json_int(reply, "truncated"));
         }

@@ -168,8 +168,9 @@ bool td_run_generate_suite(td_suite *suite, tokdyno_error *error) {
                     "was given as it is.");
         }
         json_object_set_new(row->result, "generate",
-                            json_pack("{sO sb sO s[]}", "prompt", td_json_at(prompt, "text"),
-                                      "templated", templated, "seed",
+                            json_pack("{sO sO sb sO s[]}", "limit",
+                                      td_json_at(row->settings, "n_gen"), "prompt",
+                                      td_json_at(prompt, "text"), "templated", templated, "seed",
                                       td_json_at(job->request->values, "seed"), "runs"));
         ok = measure_all(&(generator){suite, loaded.worker, prompt}, error);
     }

@@ -138,6 +138,12 @@ static int match_of(const json_t *model, const char *selector) {
             return 1 + (strcasecmp(quant, selector) == 0);
         }
     }
+    /* A small model that drafts for the real one has its quant, and must be named as a file. */
+    const char *name = td_base_name(td_json_text(model, "path"));
+    if (td_list_has("mtp draft dflash eagle3", " ",
+                    td_path_of("%.*s", (int)strcspn(name, "-"), name).text)) {
+        return 0;
+    }
     return strcasecmp(quant, selector) == 0
                ? 2
                : strcasecmp(quant, td_path_of("UD-%s", selector).text) == 0;

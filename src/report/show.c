@@ -83,6 +83,12 @@ void td_show_flags(td_text *out, const json_t *settings) {
     }
 }
 
+void td_show_all_flags(td_text *out, const json_t *result) {
+    const char *others = td_json_text(result, "imported.flags");
+    td_show_flags(out, td_json_at(result, "settings"));
+    td_text_add(out, "%s%s", *others ? " " : "", others);
+}
+
 void td_show_engine(td_text *out, const json_t *engine) {
     const char *kind = td_json_text(engine, "kind");
     td_text_add(out, "%s", *kind ? kind : td_json_text(engine, "name"));

@@ -26,7 +26,7 @@ void td_show_heading(td_text *out, const json_t *document, const json_t *result)
         td_text_add(out, "%s%s", device_index ? " and " : ", on ", td_json_text(device, ""));
     }
     td_text_add(out, "\nFlags   ");
-    td_show_flags(out, td_json_at(result, "settings"));
+    td_show_all_flags(out, result);
     td_text_add(out, "\n");
 }
 

@@ -16,6 +16,26 @@ static const char *note_of(const json_t *record) {
     return strcmp(td_json_text(record, "fit"), "no") == 0 ? "does not fit" : "";
 }
 
+/* With the main figure of a result that has none in the columns. */
+static void add_note(json_t *row, const json_t *record) {
+    static const char *const OTHERS[][2] = {
+        {"combined_tok_s.value", " tok/s in all"},
+        {"embed.texts_s.value", " texts/s"},
+        {"generate.runs.0.end_to_end_tok_s.value", " tok/s generating"},
+        {"tokenizer.0.encode.tok_s.value", " tok/s encoding"},
+        {"pool.0.pooled_per_s.value", " buffers/s"}};
+    const char *note = note_of(record);
+    for (size_t i = 0; i < TD_COUNT(OTHERS); i++) {
+        if (td_json_at(record, OTHERS[i][0])) {
+            td_table_add_cell(row, "%s%s%s%s",
+                              td_show_number(td_json_number(record, OTHERS[i][0])).text,
+                              OTHERS[i][1], *note ? ", " : "", note);
+            return;
+        }
+    }
+    td_table_add_cell(row, "%s", note);
+}
+
 /* A profile has its speeds in its phases. */
 static td_label speed_of(const json_t *record, const char *phase, const char *figure) {
     const json_t *profiled = td_json_find(td_json_at(record, "phases"), "phase", phase);
@@ -29,7 +49,7 @@ static json_t *history_table(const json_t *records) {
     TD_EACH (record, records) {
         json_t *row = td_table_add_row(table);
         td_text flags = {0};
-        td_show_flags(&flags, td_json_at(record, "settings"));
+        td_show_all_flags(&flags, record);
         td_table_add_cell(row, "%lld", (long long)td_json_int(record, "id"));
         td_table_add_cell(
             row, "%s", td_label_local_time(td_parse_time(td_json_text(record, "created_at"))).text);
@@ -39,7 +59,7 @@ static json_t *history_table(const json_t *records) {
         td_table_add_cell(row, "%s", speed_of(record, "prefill", "prefill_tok_s.value").text);
         td_table_add_cell(row, "%s", speed_of(record, "decode", "decode_tok_s.value").text);
         td_table_add_cell(row, "%s", td_show_value(td_json_at(record, "load_ms"), true).text);
-        td_table_add_cell(row, "%s", note_of(record));
+        add_note(row, record);
         free(td_text_finish(&flags));
     }
     return table;

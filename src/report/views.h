@@ -31,6 +31,9 @@ void td_show_text(td_text *out, const char *text, const char *indent);
 /* The flags of the settings that are not at their defaults. */
 void td_show_flags(td_text *out, const json_t *settings);
 
+/* The same for a result, with those that only llama-bench has. */
+void td_show_all_flags(td_text *out, const json_t *result);
+
 void td_show_engine(td_text *out, const json_t *engine);
 
 /* The lines that start and end a result about a model. */
