@@ -58,7 +58,7 @@ def test_each_format_among_its_log_lines(llama_bench, tmp_path, form):
     assert lengths == [[8, 0, 0], [0, 4, 0], [8, 0, 16], [0, 4, 16]]
     for record, key in zip(records, ["prefill_tok_s", "decode_tok_s"] * 2, strict=True):
         printed = [float(number) for number in re.findall(r"\d+\.\d+", text)]
-        assert pytest.approx(record[key]["mean"], abs=1e-5) in printed
+        assert pytest.approx(record[key]["mean"], rel=1e-6) in printed
         assert (record[key]["low"] is not None) == form.startswith("json")
         assert (record["settings"]["flash_attn"], record["settings"]["n_threads"]) == ("on", 1)
         assert record["engine"]["commit"]

@@ -67,10 +67,12 @@ static bool read_object(td_importer *in, const char *brace, tokdyno_error *error
 /* Our own export has a record a line, which spares holding all of it as a tree. */
 static bool read_export(td_importer *in, tokdyno_error *error) {
     td_import_advance(in, in->at + strlen(EXPORT_START));
-    for (const char *before = NULL; in->at != before;) {
+    for (bool more = true; more;) {
         td_import_advance(in, in->at + strspn(in->at, ", \t\n"));
-        before = in->at;
-        if (*in->at == '{' && !read_object(in, in->at, error)) {
+        const char *before = in->at;
+        bool ok = *before != '{' || read_object(in, before, error);
+        more = in->at > before;
+        if (!ok) {
             return false;
         }
     }

@@ -24,7 +24,8 @@ static void call_free(void *unused, size_t bytes, tokdyno_block block) {
 static bool add_trials(td_job *job, td_row *row, td_worker *worker, const json_t *device,
                        tokdyno_error *error) {
     for (size_t i = 0; i < TD_COUNT(SIZES); i++) {
-        td_job_progress(job, "timing the pool", (double)i / TD_COUNT(SIZES));
+        size_t count = TD_COUNT(SIZES);
+        td_job_progress(job, "timing the pool", (double)i / (double)count);
         json_t *trial = device ? td_worker_call(worker,
                                                 json_pack("{ss sO sI}", "op", "pool", "device",
                                                           td_json_at(device, "name"), "bytes",

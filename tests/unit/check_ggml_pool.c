@@ -5,6 +5,12 @@
 
 static ggml_backend_t back_end;
 
+/* ggml never frees what it knows of a server. */
+const char *__lsan_default_suppressions(void);  /* NOLINT(bugprone-reserved-identifier) */
+const char *__lsan_default_suppressions(void) { /* NOLINT(bugprone-reserved-identifier) */
+    return "leak:libggml-rpc";
+}
+
 static tokdyno_buffer place(tokdyno_pool *pool, struct ggml_tensor *tensor) {
     tokdyno_buffer buffer;
     assert_true(tokdyno_pool_acquire(pool, ggml_nbytes(tensor), &buffer, NULL));

@@ -12,8 +12,12 @@ static double bytes_of(enum ggml_type type, int64_t elements) {
 
 /* Each token after the first brings one more cell into view. */
 static double share_of_cells_read(const struct ggml_tensor *attention, node_use use) {
-    double cells = (double)(use.first_cells + attention->src[0]->ne[1] - 1);
-    return use.first_cells > 0 ? fmin(1, cells / (double)attention->src[1]->ne[1]) : 1;
+    const struct ggml_tensor *queries = attention->src[0];
+    const struct ggml_tensor *keys = attention->src[1];
+    if (!queries || !keys || use.first_cells <= 0) {
+        return 1;
+    }
+    return fmin(1, (double)(use.first_cells + queries->ne[1] - 1) / (double)keys->ne[1]);
 }
 
 double source_bytes(const struct ggml_tensor *node, int slot, node_use use) {

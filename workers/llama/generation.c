@@ -183,7 +183,7 @@ static struct llama_sampler *new_sampler(double temperature, int64_t seed) {
 
 /* Within a pair, the traced step comes first and second in turn, so that order cancels out. */
 static bool traces_step(int64_t step, int64_t steps) {
-    int64_t stride = td_ceil_div(steps, 2 * MOST_PAIRS);
+    int64_t stride = td_max(1, td_ceil_div(steps, 2 * MOST_PAIRS));
     int64_t pair = step / 2;
     return pair % stride == 0 && step % 2 == pair / stride % 2;
 }

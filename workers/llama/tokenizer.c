@@ -20,14 +20,15 @@ static double ms_a_call(trial *of, bool encode, tokdyno_error *error) {
     double start = td_now_ms();
     double elapsed = 0;
     int64_t calls = 0;
-    for (; elapsed < SAMPLE_MS; elapsed = td_now_ms() - start) {
+    do {
         for (int64_t goal = calls + calls / 4 + 1; calls < goal; calls++) {
             if (encode ? !tokenize(of->vocabulary, of->text, false, &of->tokens, error)
                        : !detokenize(of->vocabulary, &of->tokens, &of->decoded, error)) {
                 return NAN;
             }
         }
-    }
+        elapsed = td_now_ms() - start;
+    } while (elapsed < SAMPLE_MS);
     return elapsed / (double)calls;
 }
 
