@@ -51,6 +51,13 @@ if(APPLE)
 else()
   list(FILTER library_sources EXCLUDE REGEX "_macos\\.c$")
 endif()
+foreach(file models.json devices.csv measurements.csv calibration.json)
+  get_filename_component(name ${file} NAME_WE)
+  add_custom_command(OUTPUT data_${name}.c DEPENDS data/${file} cmake/embed.cmake VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${PROJECT_SOURCE_DIR}/data/${file} -DNAME=TD_DATA_${name}
+      -DOUTPUT=data_${name}.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+  list(APPEND library_sources ${PROJECT_BINARY_DIR}/data_${name}.c)
+endforeach()
 add_library(tokdyno STATIC ${library_sources})
 target_link_libraries(tokdyno PUBLIC tokdyno_core PkgConfig::HWLOC PkgConfig::SQLITE PkgConfig::CURL
   PkgConfig::CRYPTO ${CMAKE_DL_LIBS})
@@ -66,6 +73,8 @@ set_target_properties(cli PROPERTIES OUTPUT_NAME tokdyno)
 add_subdirectory(examples)
 add_executable(bench_library bench/library.c)
 target_link_libraries(bench_library PRIVATE tokdyno_core)
+add_executable(calibrate bench/calibrate.c)
+target_link_libraries(calibrate PRIVATE tokdyno)
 
 if(TESTS)
   enable_testing()

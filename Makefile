@@ -1,13 +1,13 @@
 # docs/building.md describes the targets and variables.
 BUILD ?= build
-ARGS ?= predict llama-3.2-1b
+ARGS ?=
 WERROR ?= OFF
 SANITIZE ?= OFF
 export LLAMA_SOURCE
 
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DWERROR=$(WERROR)
-BENCHMARKS = $(addprefix bench-,accuracy defaults method ceilings profile library history)
-.PHONY: all run test lint engine engine-tools $(BENCHMARKS) clean
+BENCHMARKS = $(addprefix bench-,accuracy fit rpc defaults method ceilings profile library history devices)
+.PHONY: all run test lint engine engine-tools $(BENCHMARKS) calibration clean
 
 # Everything goes to standard error, so that `make -s run ARGS='... --json'` can be piped.
 all:
@@ -42,6 +42,9 @@ engine-tools: all
 $(BENCHMARKS): bench-%: engine-tools
 	@python=$$(scripts/python-env.sh test) && \
 	  TOKDYNO_BUILD=$(BUILD) "$$python" -m bench.$* $(BENCH_ARGS)
+
+calibration:
+	@$(MAKE) bench-devices BENCH_ARGS=--write && $(MAKE)
 
 clean:
 	rm -rf $(BUILD)

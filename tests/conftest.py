@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
@@ -101,21 +101,23 @@ def wait_for_port(port):
     pytest.fail("ggml-rpc-server did not start")
 
 
+@contextmanager
+def rpc_server():
+    """A device to offload to. The server trusts every client, hence loopback."""
+    port = free_port()
+    command = [TOOLS / "ggml-rpc-server", "-H", "127.0.0.1", "-p", str(port), "-t", "1"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            wait_for_port(port)
+            yield f"127.0.0.1:{port}", server
+        finally:
+            server.kill()
+
+
 @pytest.fixture(scope="session")
 def rpc_servers():
-    """Two devices to offload to. The server trusts every client, hence loopback."""
-    with ExitStack() as stack:
-        endpoints = []
-        for _ in range(2):
-            port = free_port()
-            command = [TOOLS / "ggml-rpc-server", "-H", "127.0.0.1", "-p", str(port), "-t", "1"]
-            server = stack.enter_context(
-                subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            )
-            stack.callback(server.kill)
-            wait_for_port(port)
-            endpoints.append(f"127.0.0.1:{port}")
-        yield endpoints
+    with rpc_server() as (first, _), rpc_server() as (second, _):
+        yield [first, second]
 
 
 @pytest.fixture(scope="session")

@@ -35,6 +35,11 @@ def predict(*arguments):
     return result("predict", *arguments, "--max-time", "0.05")
 
 
+def estimate(*arguments):
+    """A prediction for other hardware."""
+    return result("predict", *arguments)
+
+
 def was_disturbed(holder):
     return bool(warning_codes(holder) & {"other_load", "cpu_steal", "swapping"})
 

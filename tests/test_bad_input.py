@@ -79,7 +79,7 @@ def test_a_header_that_the_engine_cannot_use(tmp_path, command, architecture, ke
 
 def test_paths_that_hold_no_model(tmp_path, model):
     assert_refused(run("predict", tmp_path / "absent.gguf"), "No such file")
-    assert_refused(run("predict", "lama"), "llama-3.2-1b")
+    assert_refused(run("predict", "lama-3.2-1b"), "did you mean llama-3.2-1b")
     assert_refused(run("predict", tmp_path), "no GGUF model")
     os.mkfifo(tmp_path / "pipe")
     assert_refused(run("predict", tmp_path / "pipe"), "regular file")
@@ -183,9 +183,9 @@ def test_wrong_usage(model, arguments, phrase):
     assert_refused(run(*(model if word == "MODEL" else word for word in arguments.split())), phrase)
 
 
-def test_an_rpc_server_that_is_not_there(model):
+def test_an_rpc_server_that_is_not_there():
     assert_refused(
-        run("predict", model, "--rpc", f"127.0.0.1:{free_port()}"),
+        run("machine", "--rpc", f"127.0.0.1:{free_port()}"),
         "no RPC server answers",
         status=1,
     )

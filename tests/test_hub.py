@@ -1,4 +1,5 @@
 import hashlib
+import json
 import resource
 import subprocess
 
@@ -9,6 +10,7 @@ from tests import tiny_models
 from tests.conftest import free_port
 from tests.fake_hub import COMMIT, REPOSITORY, Hub, serving
 from tests.support import MIB, TOKDYNO, assert_refused, document, result, run, size, tool
+from tests.test_catalog import MODELS
 
 NAME = f"hf:{REPOSITORY}"
 QUICK = ["-p", 8, "-n", 0, "-r", 1]
@@ -219,3 +221,34 @@ def test_a_repository_without_models_or_with_a_false_one(hub):
     assert_refused(run("predict", NAME), "no whole GGUF")
     hub.files = {FILE: b"<html>" * 100}
     assert_refused(run("predict", NAME), "not a GGUF file")
+
+
+def test_a_repository_without_gguf_files_is_predicted_from_its_config(hub, cache, monkeypatch):
+    config = json.dumps(MODELS["qwen3-4b"]["config"]).encode()
+    hub.files = {"config.json": config, "model.safetensors": b"weights"}
+    flags = ["--hardware", "3090"]
+    expected = result("predict", "qwen3-4b", "--quant", "Q6_K", *flags)["memory"]
+    for name in (
+        [f"{NAME}:Q6_K"],
+        [NAME, "--quant", "Q6_K"],
+        [f"{NAME}:config.json", "--quant", "Q6_K"],
+    ):
+        assert result("predict", *name, *flags)["memory"] == expected
+    assert_refused(run("bench", NAME), "holds no whole GGUF")
+    folder = cache / "models--owner--tiny-GGUF"
+    for path, data in (
+        (folder / "refs/main", COMMIT.encode()),
+        (folder / f"snapshots/{COMMIT}/config.json", config),
+    ):
+        path.parent.mkdir(parents=True)
+        path.write_bytes(data)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert result("predict", f"{NAME}:Q6_K", *flags)["memory"] == expected
+
+
+def test_remote_headers_serve_other_hardware_and_are_not_fetched_twice(hub):
+    assert result("predict", f"{NAME}:Q4_0", "--hardware", "3090")["fit"] == "fits"
+    first = size(f"{NAME}:Q4_0", 256)
+    asked = len(hub.ranges_asked())
+    assert size(f"{NAME}:Q4_0", 256)["model"] == first["model"]
+    assert len(hub.ranges_asked()) == asked

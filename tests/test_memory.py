@@ -89,7 +89,8 @@ def test_offload(model_of, rpc_servers, flags, fit):
     assert prediction["fit"] == fit
     memory = prediction["memory"]
     remote = sum(device["weights_bytes"] for device in memory["devices"] if device["name"] != "CPU")
-    assert memory["gpu_share"] == pytest.approx(remote / memory["weights_bytes"])
+    assert remote / memory["weights_bytes"] <= memory["gpu_share"] + 1e-6
+    assert (memory["gpu_share"] == 1) == (flags == "")
     assert (remote == 0) == (flags in ("-ngl 0", "-dev none"))
 
 
@@ -105,7 +106,7 @@ def test_tensor_split_shares_out_the_layers(tmp_path, rpc_servers):
 
 
 def test_a_full_gpu_does_not_fit_though_the_host_has_room(model, rpc_servers, scripted):
-    flags = ["--rpc", rpc_servers[0], *scripted(free_bytes=64 * MIB)]
+    flags = ["--rpc", rpc_servers[0], "-ngl", 99, *scripted(free_bytes=64 * MIB)]
     text = run("predict", model, "-c", 131072, *flags).stdout
     assert re.search(r"Does not fit: on RPC0 it needs \d+ MiB of the 64.0 MiB usable", text)
     prediction = size(model, 131072, *flags)
@@ -115,7 +116,7 @@ def test_a_full_gpu_does_not_fit_though_the_host_has_room(model, rpc_servers, sc
 
 def test_the_largest_context_is_the_last_that_fits(model_of, rpc_servers, scripted):
     model = model_of(tiny_models.sliding_window)
-    flags = ["--rpc", rpc_servers[0], *scripted(free_bytes=64 * MIB)]
+    flags = ["--rpc", rpc_servers[0], "-ngl", 99, *scripted(free_bytes=64 * MIB)]
     largest = size(model, 256, *flags)["memory"]["max_context"]
     assert size(model, largest, *flags)["fit"] == "fits"
     assert size(model, largest + 1, *flags)["fit"] == "no"

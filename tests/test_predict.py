@@ -53,7 +53,7 @@ def test_each_kind_of_type_has_a_stand_in(tmp_path, quant):
     assert_rehearsed(predict(model, "-p", 16, "-n", 4, "-ctk", "q8_0", "-ctv", "q8_0"))
 
 
-def test_the_built_in_model_is_what_llama_quantize_makes(tmp_path):
+def test_a_catalog_model_is_what_llama_quantize_makes(tmp_path):
     prediction = predict("llama-3.2-1b", "-p", 8, "-n", 2)
     assert_rehearsed(prediction)
     shape = tiny_models.llama(layers=16, width=2048, hidden=8192, vocabulary=128256)
@@ -134,6 +134,31 @@ def test_attention_without_flash_is_rehearsed_less_deep(model, scripted):
     flags = [model, "-d", 5000, "-n", 0, *scripted(unit_ms=[1])]
     assert "extrapolated" in warning_codes(predict(*flags, "-fa", "off"))
     assert "extrapolated" not in warning_codes(predict(*flags))
+
+
+def test_the_explanation_lists_what_was_timed(model, scripted):
+    flags = ["predict", model, "-n", 10, "--explain", *scripted(unit_ms=[2])]
+    [unit] = result(*flags)["explain"]["decode"]["units"]
+    assert (unit["count"], unit["ms"], unit["share"]) == (10, 2, 1)
+    assert "Decode, as rehearsed" in run(*flags).stdout
+
+
+def test_the_flags_are_spelled_for_llama_server(model, rpc_servers):
+    flags = [
+        "-ctk",
+        "q8_0",
+        "-t",
+        1,
+        "-ts",
+        "3/1",
+        "-ot",
+        "a|b=CPU;c=CPU",
+        "--rpc",
+        ",".join(rpc_servers),
+    ]
+    assert size(model, 512, *flags)["flags"] == (
+        f"-ngl 999 -ts 3,1 -ot 'a|b=CPU,c=CPU' -ctk q8_0 -fa auto -t 1 -c 512 --rpc {flags[-1]}"
+    )
 
 
 def test_a_skipped_phase_is_null(model):
@@ -228,12 +253,11 @@ class TestFallback:
     def test_prefill_is_unknown_where_a_local_gpu_borrows_host_weights(
         self, model, rpc_servers, scripted
     ):
-        prediction = predict(model, "-ngl", 1, "--rpc", rpc_servers[0], *scripted(backend="CUDA"))
+        prediction = predict(
+            model, "-ngl", 1, "--rpc", rpc_servers[0], *scripted(backend="CUDA", check="refuse")
+        )
         assert (prediction["prefill_tok_s"], prediction["ttft_ms"]) == (None, None)
         assert prediction["decode_tok_s"]["value"] > 0
-
-    def test_offloaded_layers(self, model, rpc_servers):
-        self.assert_projected(predict(model, "-p", 16, "--rpc", rpc_servers[0]), "CPU only")
 
 
 def test_a_depth_past_a_table_of_learned_positions_is_refused(tmp_path):

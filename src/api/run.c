@@ -2,6 +2,9 @@
 #include "api/plan.h"
 #include "core/calendar.h"
 #include "core/output_file.h"
+#include "estimate/estimator.h"
+#include "estimate/hardware.h"
+#include "estimate/listing.h"
 #include "history/commands.h"
 #include "hub/hub.h"
 #include "hub/inventory.h"
@@ -13,6 +16,7 @@
 #include "measure/profile.h"
 #include "measure/prompt.h"
 #include "measure/survey_machine.h"
+#include "predict/fit.h"
 #include "predict/predict.h"
 #include "report/report.h"
 #include "store/digest.h"
@@ -57,11 +61,15 @@ static bool run_row(td_job *job, const json_t *planned, tokdyno_error *error) {
                   .stage = "load"};
     if (row.source) {
         json_object_set_new(row.result, "model",
-                            json_pack("{sO sO? sn}", "name", td_json_at(row.source, "name"),
-                                      "origin", td_json_at(row.source, "origin"), "files"));
+                            json_pack("{sO sO? sO? sO? sn}", "name", td_json_at(row.source, "name"),
+                                      "id", td_json_at(row.source, "id"), "quant",
+                                      td_json_at(row.source, "quant"), "origin",
+                                      td_json_at(row.source, "origin"), "files"));
     }
     json_object_set(row.result, "settings", row.settings);
-    td_find_thread_limits(job->machine, td_json_int(row.settings, "n_threads"), row.warnings);
+    if (job->machine) {
+        td_find_thread_limits(job->machine, td_json_int(row.settings, "n_threads"), row.warnings);
+    }
     bool ok = run_command(job, &row, error);
     warn_beyond_training(job, &row);
     json_object_set_new(row.result, "warnings", row.warnings);
@@ -158,29 +166,51 @@ static void write_files(const td_job *job) {
 
 /* These return the new document. */
 
-static json_t *run_with_engine(const tokdyno_request *request, tokdyno_error *error) {
-    json_t *machine = check_files(request, error) ? td_machine_probe("", error) : NULL;
+static json_t *run_job(const tokdyno_request *request, json_t *machine,
+                       const td_estimator *estimator, tokdyno_error *error) {
     json_t *rows =
-        machine ? td_plan_rows(request, td_machine_default_threads(machine), error) : NULL;
+        td_plan_rows(request, machine ? td_machine_default_threads(machine) : TD_UNKNOWN, error);
     json_t *document = NULL;
     if (rows) {
         td_job job;
-        if (td_job_open(&job, request, machine, error) &&
-            td_read_prompt(request, &job.prompt, error) && run_rows(&job, rows, error)) {
+        bool ok = td_job_open(&job, request, machine, error) &&
+                  td_read_prompt(request, &job.prompt, error);
+        job.estimator = estimator;
+        if (ok && (request->command->id == TD_FIT ? td_fit_catalog(&job, rows, error)
+                                                  : run_rows(&job, rows, error))) {
             write_files(&job);
             document = json_incref(job.document);
         }
         td_job_close(&job);
     }
     json_decref(rows);
+    return document;
+}
+
+static json_t *run_with_engine(const tokdyno_request *request, tokdyno_error *error) {
+    bool elsewhere = td_asks_for_other_hardware(request);
+    td_estimator *estimator = elsewhere ? td_estimator_open(request, error) : NULL;
+    json_t *machine =
+        !elsewhere && check_files(request, error) ? td_machine_probe("", error) : NULL;
+    json_t *document = estimator || machine ? run_job(request, machine, estimator, error) : NULL;
+    td_estimator_close(estimator);
     json_decref(machine);
     return document;
 }
 
 static bool list_models(const tokdyno_request *request, json_t *document, tokdyno_error *error) {
+    const json_t *operands = td_json_at(request->given, "operands");
+    bool catalog = td_json_flag(request->given, "catalog");
+    json_object_set_new(document, "catalog", json_boolean(catalog));
+    return json_object_set_new(document, "results",
+                               catalog ? td_list_catalog_models(operands, error)
+                                       : td_list_local_models(operands, error)) == 0;
+}
+
+static bool list_hardware(const tokdyno_request *request, json_t *document, tokdyno_error *error) {
     return json_object_set_new(
                document, "results",
-               td_list_local_models(td_json_at(request->given, "operands"), error)) == 0;
+               td_list_catalog_devices(td_json_at(request->given, "operands"), error)) == 0;
 }
 
 static json_t *run_without_engine(const tokdyno_request *request,
@@ -199,6 +229,8 @@ static json_t *run(const tokdyno_request *request, tokdyno_error *error) {
     switch (request->command->id) {
     case TD_MODELS:
         return run_without_engine(request, list_models, error);
+    case TD_HARDWARE:
+        return run_without_engine(request, list_hardware, error);
     case TD_HISTORY:
         return run_without_engine(request, td_history_command, error);
     case TD_EXPORT:

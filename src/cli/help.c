@@ -1,19 +1,20 @@
 #include "cli/help.h"
 
-#include "model/builtin.h"
+#include "catalog/catalog.h"
 
 enum { HELP_COLUMN = 32 };
 
 void print_overview(FILE *out) {
-    fputs("tokdyno tells how a model will run on this machine.\n\nusage:\n", out);
+    fputs("tokdyno tells how a model will run on this machine, or on another.\n\nusage:\n", out);
     for (const td_command *command = TD_COMMANDS; command->name; command++) {
-        fprintf(out, "  tokdyno %-8s%-13s%s\n", command->name, command->operands, command->summary);
+        fprintf(out, "  tokdyno %-9s%-12s%s\n", command->name, command->operands, command->summary);
     }
     fputs("  tokdyno COMMAND --help       list the command's flags\n"
           "  tokdyno --version\n\n"
           "MODEL is a GGUF file or its folder, hf:OWNER/REPO[:QUANT], or ollama:NAME[:TAG].\n"
-          "predict needs only its header, and also knows a shape that needs no file:\n\n"
-          "  tokdyno predict " TD_DEFAULT_MODEL "\n",
+          "predict needs only its header, and also takes a config.json or an id of the catalog:\n\n"
+          "  tokdyno predict " TD_DEFAULT_MODEL "\n"
+          "  tokdyno predict qwen3-32b --quant Q4_K_M --hardware 4090\n",
           out);
 }
 
@@ -32,9 +33,18 @@ static void print_option(FILE *out, const td_option *option) {
     fputc('\n', out);
 }
 
-static void print_options(FILE *out, const td_command *command, bool settings) {
+typedef enum { SETTINGS, HARDWARE, OTHERS } help_part;
+
+static help_part part_of(const td_option *option, const td_command *command) {
+    if (option->commands & TD_ELSEWHERE) {
+        return HARDWARE;
+    }
+    return option->use == TD_SETTING && command->id != TD_FIT ? SETTINGS : OTHERS;
+}
+
+static void print_options(FILE *out, const td_command *command, help_part part) {
     for (const td_option *option = TD_OPTIONS; option->key; option++) {
-        if (option->commands & command->id && (option->use == TD_SETTING) == settings) {
+        if (option->commands & command->id && part_of(option, command) == part) {
             print_option(out, option);
         }
     }
@@ -47,8 +57,12 @@ void print_command_help(FILE *out, const td_command *command) {
         fputs("Settings. Each takes a list (1,2,4) or a range (1-4, 0-512+128, 1-8*2), and every\n"
               "combination gives one result.\n",
               out);
-        print_options(out, command, true);
+        print_options(out, command, SETTINGS);
         fputs("\nOther flags\n", out);
     }
-    print_options(out, command, false);
+    print_options(out, command, OTHERS);
+    if (command->id & (TD_PREDICT | TD_FIT)) {
+        fputs("\nOther hardware\n", out);
+        print_options(out, command, HARDWARE);
+    }
 }

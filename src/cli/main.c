@@ -69,24 +69,26 @@ int main(int count, char **arguments) {
         puts("tokdyno " TOKDYNO_VERSION);
         return EXIT_DONE;
     }
-    bool help = count < 2 || asks_for_help(arguments[1]) || strcmp(arguments[1], "help") == 0;
+    bool help = count > 1 && (asks_for_help(arguments[1]) || strcmp(arguments[1], "help") == 0);
     if (help && count < 3) {
         print_overview(stdout);
         return EXIT_DONE;
     }
+    int first = count > 1 && (help || arguments[1][0] != '-') ? 2 : 1; /* after the command */
     tokdyno_error error;
-    tokdyno_request *request = tokdyno_request_new(arguments[help ? 2 : 1], &error);
+    tokdyno_request *request =
+        tokdyno_request_new(first == 1 ? "fit" : arguments[help ? 2 : 1], &error);
     if (!request) {
         return fail(&error);
     }
-    for (int i = 2; i < count && strcmp(arguments[i], "--") != 0; i++) {
+    for (int i = first; i < count && strcmp(arguments[i], "--") != 0; i++) {
         help |= asks_for_help(arguments[i]);
     }
     int status = EXIT_DONE;
     if (help) {
         print_command_help(stdout, request->command);
-    } else if (tokdyno_request_add(request, (size_t)count - 2, (const char *const *)arguments + 2,
-                                   &error)) {
+    } else if (tokdyno_request_add(request, (size_t)(count - first),
+                                   (const char *const *)arguments + first, &error)) {
         status = run(request);
     } else {
         status = fail(&error);

@@ -73,7 +73,7 @@ static bool settle_context(const tokdyno_request *request, json_t *settings, tok
 static json_t *combination(const tokdyno_request *request, size_t index, size_t total) {
     json_t *settings = json_object();
     for (const td_option *option = TD_OPTIONS; option->key; option++) {
-        if (option->use == TD_SETTING && option->commands & request->command->id) {
+        if (option->use == TD_SETTING && td_option_applies(option, request->command)) {
             const json_t *list = td_json_at(request->values, option->key);
             json_t *value = json_null();
             if (json_array_size(list) > 0) {
@@ -97,7 +97,7 @@ json_t *td_request_combinations(const tokdyno_request *request, int64_t default_
     if (!needs_model) {
         return json_array();
     }
-    if (takes_models && !td_json_at(request->values, "model")) {
+    if (request->command->id & TD_RUNS_MODELS && !td_json_at(request->values, "model")) {
         return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE,
                             "no model was named; run 'tokdyno %s FILE.gguf'",
                             request->command->name);
@@ -121,7 +121,7 @@ json_t *td_request_combinations(const tokdyno_request *request, int64_t default_
             return TD_FAIL_NULL(error, TD_NO_MEMORY);
         }
         if (!td_json_at(settings, "n_threads")) {
-            json_object_set_new(settings, "n_threads", json_integer(default_threads));
+            json_object_set_new(settings, "n_threads", td_json_new_count(default_threads));
         }
         if (takes_models && !settle_context(request, settings, error)) {
             json_decref(all);

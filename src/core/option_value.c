@@ -4,8 +4,10 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 static const char *flag_name(const td_option *option) {
     return option->short_name ? option->short_name : option->long_name;
@@ -60,21 +62,40 @@ static bool add_integers(const td_option *option, const char *item, json_t *valu
     return true;
 }
 
+static size_t length_without_unit(const td_option *option, const char *item) {
+    static const char *const UNITS[][2] = {{"PERCENT", "%"}, {"GB", "gb"},
+                                           {"GB", "gib"},    {"GB", "g"},
+                                           {"GB/S", "gb/s"}, {"TFLOPS", "tflops"}};
+    size_t length = strspn(item, "0123456789.");
+    for (size_t i = 0; i < TD_COUNT(UNITS); i++) {
+        if (strcmp(option->value, UNITS[i][0]) == 0 &&
+            strcasecmp(item + length + (item[length] == ' '), UNITS[i][1]) == 0) {
+            return length;
+        }
+    }
+    return strlen(item);
+}
+
 static json_t *parse_decimal(const td_option *option, const char *item, tokdyno_error *error) {
     /* Jansson reads a decimal point in every locale, which strtod does not. */
     char padded[32];
-    int length = (int)strlen(item) - (option->kind == TD_PERCENT && td_ends_with(item, "%"));
+    int length = (int)length_without_unit(option, item);
     snprintf(padded, sizeof padded, "%s%.*s", item[0] == '.' ? "0" : "", length, item);
     json_t *value = json_loads(padded, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
     double number = td_json_number(value, "");
-    bool seconds = option->kind == TD_SECONDS;
-    if ((seconds ? number > 0 : number >= 0) && number <= (double)option->most) {
+    bool positive = option->kind == TD_SECONDS || option->kind == TD_AMOUNT;
+    double least = option->kind == TD_AMOUNT ? 0.01 : 0;
+    if ((positive ? number > fmax(least, (double)option->least) : number >= 0) &&
+        number <= (double)option->most) {
         return value;
     }
     json_decref(value);
     return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE,
-                        "%s cannot be '%s'; give %s up to %" PRId64 ", like 0.5", flag_name(option),
-                        item, seconds ? "seconds above 0 and" : "a number from 0", option->most);
+                        "%s cannot be '%s'; give %s %s %" PRId64 "%s up to %" PRId64 ", like %s",
+                        flag_name(option), item,
+                        option->kind == TD_SECONDS ? "seconds" : "a number",
+                        positive ? "above" : "from", option->least, positive ? " and" : "",
+                        option->most, option->kind == TD_AMOUNT ? "22.5" : "0.5");
 }
 
 static json_t *parse_choice(const td_option *option, const char *item, tokdyno_error *error) {
@@ -118,6 +139,7 @@ static bool add_item(const td_option *option, const char *item, json_t *values,
     case TD_SECONDS:
     case TD_PERCENT:
     case TD_DECIMAL:
+    case TD_AMOUNT:
         return json_array_append_new(values, parse_decimal(option, item, error)) == 0;
     case TD_CHOICE:
         return json_array_append_new(values, parse_choice(option, item, error)) == 0;

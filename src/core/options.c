@@ -4,17 +4,22 @@
 
 #define MEASURING (TD_BENCH | TD_PROFILE)
 #define MODELS TD_RUNS_MODELS
-#define ALL (TD_MACHINE | MODELS)
+#define TUNED (MODELS | TD_FIT)
+#define ALL (TD_MACHINE | TUNED)
+#define PREDICTING (TD_PREDICT | TD_FIT)
+#define ELSEWHERE (PREDICTING | TD_ELSEWHERE)
 #define STORED (TD_HISTORY | TD_EXPORT)
-#define REPORTING (ALL | TD_MODELS | TD_HISTORY | TD_IMPORT)
+#define REPORTING (ALL | TD_MODELS | TD_HARDWARE | TD_HISTORY | TD_IMPORT)
 #define CACHE_TYPES "f16|f32|bf16|q8_0|q4_0|q4_1|q5_0|q5_1|iq4_nl"
 
 const td_command TD_COMMANDS[] = {
+    {TD_FIT, "fit", "[NAME...]", "show which known models run here, and how fast (the default)"},
     {TD_MACHINE, "machine", "", "show the hardware, its measured ceilings and what holds it back"},
     {TD_PREDICT, "predict", "MODEL...", "predict fit, memory and speed without the weights"},
     {TD_BENCH, "bench", "MODEL...", "measure load time, speed and peak memory"},
     {TD_PROFILE, "profile", "MODEL...", "show where the time goes, by phase, layer and operation"},
-    {TD_MODELS, "models", "[FOLDER...]", "list the models on this machine"},
+    {TD_MODELS, "models", "[FOLDER...]", "list the models on this machine, or in the catalog"},
+    {TD_HARDWARE, "hardware", "[NAME...]", "list the devices in the catalog"},
     {TD_HISTORY, "history", "[ID...]", "list, show or delete stored results"},
     {TD_EXPORT, "export", "[ID...]", "write stored results out"},
     {TD_IMPORT, "import", "FILE...", "store our exports, and llama-bench's results"},
@@ -26,7 +31,7 @@ const td_option TD_OPTIONS[] = {
     {"model", "-m", "--model", TD_STRING, TD_SETTING, MODELS, "MODEL", NULL, 0, 0,
      "another way to name the models"},
     {"quant", NULL, "--quant", TD_STRING, TD_SETTING, MODELS, "Q", NULL, 0, 0,
-     "quant of a repository, a folder or a built-in model"},
+     "quant of a repository, a folder, a config.json or a catalog model"},
     {"n_gpu_layers", "-ngl", "--n-gpu-layers", TD_INTEGER, TD_SETTING, MODELS, "N", "-1", -1, 99999,
      "layers on the GPU, -1 for all"},
     {"n_cpu_moe", "-ncmoe", "--n-cpu-moe", TD_INTEGER, TD_SETTING, MODELS, "N", "0", 0, 999,
@@ -41,9 +46,9 @@ const td_option TD_OPTIONS[] = {
      "tokens given to the engine in one call"},
     {"n_ubatch", "-ub", "--ubatch-size", TD_INTEGER, TD_SETTING, MODELS, "N", "512", 1, 1 << 16,
      "tokens computed together"},
-    {"type_k", "-ctk", "--cache-type-k", TD_CHOICE, TD_SETTING, MODELS, CACHE_TYPES, "f16", 0, 0,
+    {"type_k", "-ctk", "--cache-type-k", TD_CHOICE, TD_SETTING, TUNED, CACHE_TYPES, "f16", 0, 0,
      "type of the key cache"},
-    {"type_v", "-ctv", "--cache-type-v", TD_CHOICE, TD_SETTING, MODELS, CACHE_TYPES, "f16", 0, 0,
+    {"type_v", "-ctv", "--cache-type-v", TD_CHOICE, TD_SETTING, TUNED, CACHE_TYPES, "f16", 0, 0,
      "type of the value cache"},
     {"flash_attn", "-fa", "--flash-attn", TD_CHOICE, TD_SETTING, MODELS, "auto|on|off", "auto", 0,
      0, "flash attention; 1 and 0 also work"},
@@ -53,13 +58,13 @@ const td_option TD_OPTIONS[] = {
      "cold loads from disk for every repeat; either adds the load suite"},
     {"n_parallel", "-np", "--parallel", TD_INTEGER, TD_SETTING, TD_BENCH, "N", "1", 1, 256,
      "sequences to run together"},
-    {"n_ctx", "-c", "--ctx-size", TD_INTEGER, TD_SETTING, MODELS, "N", NULL, 1, TD_MOST_TOKENS,
+    {"n_ctx", "-c", "--ctx-size", TD_INTEGER, TD_SETTING, TUNED, "N", NULL, 1, TD_MOST_TOKENS,
      "context to allocate (default: -p + -n + -d)"},
-    {"n_depth", "-d", "--n-depth", TD_INTEGER, TD_SETTING, MODELS, "N", "0", 0, TD_MOST_TOKENS,
+    {"n_depth", "-d", "--n-depth", TD_INTEGER, TD_SETTING, TUNED, "N", "0", 0, TD_MOST_TOKENS,
      "tokens already in the context"},
-    {"n_prompt", "-p", "--n-prompt", TD_INTEGER, TD_SETTING, MODELS, "N", "512", 0, TD_MOST_TOKENS,
+    {"n_prompt", "-p", "--n-prompt", TD_INTEGER, TD_SETTING, TUNED, "N", "512", 0, TD_MOST_TOKENS,
      "prompt tokens, 0 to skip prefill"},
-    {"n_gen", "-n", "--n-gen", TD_INTEGER, TD_SETTING, MODELS, "N", "128", 0, TD_MOST_TOKENS,
+    {"n_gen", "-n", "--n-gen", TD_INTEGER, TD_SETTING, TUNED, "N", "128", 0, TD_MOST_TOKENS,
      "tokens to generate, 0 to skip decode"},
     {"temperature", NULL, "--temp", TD_DECIMAL, TD_SETTING, TD_PROFILE, "T", "0.8", 0, 100,
      "sampling temperature, 0 for the likeliest token"},
@@ -86,10 +91,45 @@ const td_option TD_OPTIONS[] = {
      "without -r, repeat until the interval is this close"},
     {"max_time", NULL, "--max-time", TD_SECONDS, TD_SINGLE, TD_BENCH, "SECONDS", "60", 0, 86400,
      "or until a combination has taken this long"},
-    {"assume_fit", NULL, "--assume-fit", TD_SWITCH, TD_SINGLE, TD_PREDICT, NULL, NULL, 0, 0,
+    {"assume_fit", NULL, "--assume-fit", TD_SWITCH, TD_SINGLE, PREDICTING, NULL, NULL, 0, 0,
      "predict the speed of a model that does not fit"},
     {"max_time", NULL, "--max-time", TD_SECONDS, TD_SINGLE, TD_PREDICT, "SECONDS", "8", 0, 3600,
      "time to rehearse for; each operation runs at least once"},
+    {"quants", NULL, "--quant", TD_STRING, TD_LIST, TD_FIT, "Q,...",
+     "Q8_0,Q6_K,Q5_K_M,Q4_K_M,Q3_K_M,Q2_K", 0, 0, "the quants to try, the best first"},
+    {"min_speed", NULL, "--min-speed", TD_DECIMAL, TD_SINGLE, TD_FIT, "TOK/S", NULL, 0, 100000,
+     "the slowest decode that will do"},
+    {"explain", NULL, "--explain", TD_SWITCH, TD_SINGLE, TD_PREDICT, NULL, NULL, 0, 0,
+     "show the arithmetic, and the results behind it"},
+    {"hardware", NULL, "--hardware", TD_STRING, TD_LIST, ELSEWHERE, "NAME,...", NULL, 0, 0,
+     "devices of the catalog, or .json files, in place of this machine"},
+    {"hardware_count", NULL, "--hardware-count", TD_INTEGER, TD_SINGLE, ELSEWHERE, "N", NULL, 1, 16,
+     "how many of each there are"},
+    {"backend", NULL, "--backend", TD_CHOICE, TD_SINGLE, ELSEWHERE,
+     "cuda|metal|rocm|vulkan|sycl|cpu", NULL, 0, 0, "its back end (default: the vendor's)"},
+    {"memory_gb", NULL, "--memory", TD_AMOUNT, TD_SINGLE, ELSEWHERE, "GB", NULL, 0, 16384,
+     "each device's memory, as sold"},
+    {"usable_percent", NULL, "--usable", TD_AMOUNT, TD_SINGLE, ELSEWHERE, "PERCENT", NULL, 1, 100,
+     "how much of it a model can have (default: 75 on Apple, else 93)"},
+    {"bandwidth_gbs", NULL, "--bandwidth", TD_AMOUNT, TD_SINGLE, ELSEWHERE, "GB/S", NULL, 0, 100000,
+     "its memory's bandwidth"},
+    {"hbm", NULL, "--hbm", TD_SWITCH, TD_SINGLE, ELSEWHERE, NULL, NULL, 0, 0, "its memory is HBM"},
+    {"fp16_tflops", NULL, "--tflops", TD_AMOUNT, TD_SINGLE, ELSEWHERE, "TFLOPS", NULL, 0, 100000,
+     "its dense FP16 rate"},
+    {"shader_tflops", NULL, "--shader-tflops", TD_AMOUNT, TD_SINGLE, ELSEWHERE, "TFLOPS", NULL, 0,
+     100000, "its FP32 rate; --tflops is then its matrix units' best"},
+    {"cores", NULL, "--cores", TD_INTEGER, TD_SINGLE, ELSEWHERE, "N", NULL, 1, 4096,
+     "its cores, if it is a CPU"},
+    {"form_factor", NULL, "--form-factor", TD_CHOICE, TD_SINGLE, ELSEWHERE,
+     "desktop|laptop|server|unified|cpu", NULL, 0, 0, "desktop and laptop cards spill into RAM"},
+    {"announced", NULL, "--announced", TD_SWITCH, TD_SINGLE, ELSEWHERE, NULL, NULL, 0, 0,
+     "it is not on sale yet, so no result vouches for it"},
+    {"ram_gb", NULL, "--ram", TD_AMOUNT, TD_SINGLE, ELSEWHERE, "GB", NULL, 0, 65536,
+     "system RAM to spill into"},
+    {"ram_bandwidth_gbs", NULL, "--ram-bandwidth", TD_AMOUNT, TD_SINGLE, ELSEWHERE, "GB/S", NULL, 0,
+     100000, "that RAM's bandwidth (default: 76.8)"},
+    {"catalog", NULL, "--catalog", TD_SWITCH, TD_SINGLE, TD_MODELS, NULL, NULL, 0, 0,
+     "list the catalog's models; operands are then parts of names"},
     {"engine", NULL, "--engine", TD_STRING, TD_SINGLE, ALL, "NAME", "llama", 0, 0,
      "an engine made by 'make engine', or the path of a worker"},
     {"rpc", "-rpc", "--rpc", TD_STRING, TD_SINGLE, ALL, "HOST:PORT,...", NULL, 0, 0,
@@ -98,7 +138,7 @@ const td_option TD_OPTIONS[] = {
      "give up on an engine that shows no progress for this long"},
     {"no_store", NULL, "--no-store", TD_SWITCH, TD_SINGLE, ALL, NULL, NULL, 0, 0,
      "neither read nor write the history or cached timings"},
-    {"refresh", NULL, "--refresh", TD_SWITCH, TD_SINGLE, TD_MACHINE | TD_PREDICT | TD_PROFILE, NULL,
+    {"refresh", NULL, "--refresh", TD_SWITCH, TD_SINGLE, TD_MACHINE | PREDICTING | TD_PROFILE, NULL,
      NULL, 0, 0, "measure again, and replace cached timings"},
     {"model", "-m", "--model", TD_STRING, TD_SINGLE, STORED, "TEXT", NULL, 0, 0,
      "only models with this in their name"},
@@ -136,4 +176,9 @@ const td_option TD_OPTIONS[] = {
 
 bool td_is_result_setting(const td_option *option) {
     return option->use == TD_SETTING && !td_list_has("model quant", " ", option->key);
+}
+
+bool td_option_applies(const td_option *option, const td_command *command) {
+    return option->commands & command->id ||
+           (command->id == TD_FIT && option->use == TD_SETTING && option->commands & TD_PREDICT);
 }

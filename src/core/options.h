@@ -13,11 +13,16 @@ typedef enum {
     TD_MODELS = 16,
     TD_HISTORY = 32,
     TD_EXPORT = 64,
-    TD_IMPORT = 128
+    TD_IMPORT = 128,
+    TD_FIT = 256,
+    TD_HARDWARE = 512
 } td_command_id;
 
 /* Those that run an engine on models, and so sweep settings. */
 enum { TD_RUNS_MODELS = TD_PREDICT | TD_BENCH | TD_PROFILE };
+
+/* Among an option's commands, it marks those that describe other hardware. */
+enum { TD_ELSEWHERE = 1 << 30 };
 
 typedef struct {
     td_command_id id;
@@ -32,6 +37,7 @@ typedef enum {
     TD_SECONDS,
     TD_PERCENT,
     TD_DECIMAL,
+    TD_AMOUNT, /* above 0, and perhaps with its unit */
     TD_CHOICE,
     TD_STRING
 } td_option_kind;
@@ -58,6 +64,10 @@ enum { TD_MOST_TOKENS = 1 << 22 };
  */
 extern const td_command TD_COMMANDS[];
 extern const td_option TD_OPTIONS[];
+
+/* Whether the command uses its value. `fit` has all of predict's settings, most at their defaults.
+ */
+bool td_option_applies(const td_option *option, const td_command *command);
 
 /* Whether results have it in their `settings`. The model is beside those. */
 bool td_is_result_setting(const td_option *option);

@@ -14,7 +14,7 @@ static const td_command *find_command(const char *name, tokdyno_error *error) {
         }
         td_suggestion_offer(&suggestion, command->name);
     }
-    if (td_ends_with(name, ".gguf")) {
+    if (td_ends_with(name, ".gguf") || td_ends_with(name, ".json") || strchr(name, ':')) {
         return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE,
                             "a command must come first; did you mean 'tokdyno predict %s'?", name);
     }
@@ -80,7 +80,7 @@ tokdyno_request *tokdyno_request_new(const char *command, tokdyno_error *error) 
     }
     *request = (tokdyno_request){.command = found, .given = json_object(), .values = json_object()};
     for (const td_option *option = TD_OPTIONS; option->key; option++) {
-        if (option->fallback && option->commands & found->id) {
+        if (option->fallback && td_option_applies(option, found)) {
             store(request->values, option->key, option->use,
                   td_option_parse(option, option->fallback, NULL));
         }

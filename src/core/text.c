@@ -42,6 +42,18 @@ void td_text_add(td_text *text, const char *format, ...) {
     }
 }
 
+void td_text_add_shell_word(td_text *text, const char *word) {
+    bool plain = true;
+    for (const char *at = word; *at; at++) {
+        plain &= isalnum((unsigned char)*at) || strchr("-_.,:/=+", *at);
+    }
+    td_text_add(text, plain ? "" : "'");
+    for (; *word; word++) {
+        td_text_add(text, *word == '\'' ? "'\\''" : "%c", *word);
+    }
+    td_text_add(text, plain ? "" : "'");
+}
+
 char *td_text_finish(td_text *text) {
     td_text_add_bytes(text, "", 0);
     char *finished = text->data;

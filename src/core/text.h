@@ -16,6 +16,9 @@ typedef struct {
 void td_text_add_bytes(td_text *text, const char *bytes, size_t count);
 TD_PRINTF(2) void td_text_add(td_text *text, const char *format, ...);
 
+/* Quoted where a shell needs that. */
+void td_text_add_shell_word(td_text *text, const char *word);
+
 /* Hands the string to the caller, who frees it. NULL if memory ran out on the way. */
 char *td_text_finish(td_text *text);
 

@@ -88,3 +88,28 @@ char *td_read_text_file(const char *path, int64_t most_bytes, tokdyno_error *err
 char *td_read_log_file(const char *path, int64_t most_bytes, tokdyno_error *error) {
     return read_text(path, most_bytes, true, error);
 }
+
+json_t *td_read_json_object(char *text, const char *name, tokdyno_error *error) {
+    /* Python writes this for a limit that there is none of. */
+    for (char *at = text; (at = strstr(at, " Infinity"));) {
+        memcpy(at, " null    ",
+               strlen(" Infinity")); /* NOLINT(bugprone-not-null-terminated-result) */
+    }
+    json_error_t fault;
+    json_t *value = json_loads(text, 0, &fault);
+    if (!json_is_object(value)) {
+        td_error_set(error, TOKDYNO_ERROR_INPUT,
+                     "%s is not a JSON object (line %d: %s); correct it", name,
+                     value ? 1 : fault.line, value ? "a list" : fault.text);
+        json_decref(value);
+        return NULL;
+    }
+    return value;
+}
+
+json_t *td_read_json_file(const char *path, tokdyno_error *error) {
+    char *text = td_read_text_file(path, 16 * TD_MIB, error);
+    json_t *value = text ? td_read_json_object(text, path, error) : NULL;
+    free(text);
+    return value;
+}

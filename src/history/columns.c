@@ -11,6 +11,7 @@ const td_column TD_COLUMNS[] = {
     {"model.name", "model", TD_TEXT_CELL},
     {"model.file_bytes", NULL, TD_WHOLE_CELL},
     {"machine.cpu.model", "CPU", TD_TEXT_CELL},
+    {"hardware.name", "other hardware", TD_TEXT_CELL},
     {"devices_used.0", "device", TD_TEXT_CELL},
     {"engine.name", "engine", TD_TEXT_CELL},
     {"imported.flags", "other flags", TD_TEXT_CELL},

@@ -1,61 +1,15 @@
 /* CSV, with commas, semicolons or tabs. */
 #include "history/importer.h"
 
+#include "core/csv.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Returns the end of the cell, or NULL for a quote that does not close before `limit`. */
-static const char *read_cell(const char *at, const char *limit, char separator, td_text *cell) {
-    const char ends[] = {separator, '\n', '\0'};
-    at += strspn(at, " ");
-    for (bool quoted = *at == '"'; quoted; quoted = *at == '"') {
-        const char *close = memchr(at + 1, '"', (size_t)(limit - at - 1));
-        if (!close) {
-            return NULL;
-        }
-        /* A doubled quote is one that stays. */
-        td_text_add_bytes(cell, at + 1, (size_t)(close - at - 1) + (close[1] == '"'));
-        at = close + 1;
-    }
-    size_t length = strcspn(at, ends);
-    size_t kept = length;
-    while (kept > 0 && at[kept - 1] == ' ') {
-        kept--;
-    }
-    td_text_add_bytes(cell, at, kept);
-    return at + length;
-}
-
-/* Returns new cells without the empty ones at the end, or NULL. Sets `*count` to that of all. */
-static json_t *read_row(const char **at, const char *limit, char separator, size_t *count) {
-    json_t *cells = json_array();
-    size_t filled = 0;
-    for (const char *next = *at; next; next = *next == separator ? next + 1 : NULL) {
-        td_text cell = {0};
-        next = read_cell(next, limit, separator, &cell);
-        char *text = td_text_finish(&cell);
-        if (!next || !text) {
-            free(text);
-            json_decref(cells);
-            return NULL;
-        }
-        /* Our exports mark text that a spreadsheet would run. */
-        bool marked = text[0] == '\'' && text[1] && strchr("=+-@\t\r'", text[1]);
-        json_array_append_new(cells, json_string(text + marked));
-        filled = *text ? json_array_size(cells) : filled;
-        free(text);
-        *at = next + (*next == '\n');
-    }
-    *count = json_array_size(cells);
-    while (json_array_remove(cells, filled) == 0) {
-    }
-    return cells;
-}
-
 static json_t *read_headings(const char **at, char separator) {
     size_t count = 0;
-    json_t *headings = read_row(at, td_line_end(*at), separator, &count);
+    json_t *headings = td_read_csv_row(at, td_line_end(*at), separator, &count);
     TD_EACH (heading, headings) {
         char name[128];
         snprintf(name, sizeof name, "%s", json_string_value(heading));
@@ -128,7 +82,7 @@ static bool read_line(td_importer *in, const json_t *headings, char separator, t
     if (2 * (separators + 1) < wanted && !starts_as_row) {
         return td_import_skip_line(in, error);
     }
-    json_t *cells = read_row(&after, in->end, separator, &count);
+    json_t *cells = td_read_csv_row(&after, in->end, separator, &count);
     size_t filled = json_array_size(cells);
     in->blamed_line = in->line;
     bool ok =

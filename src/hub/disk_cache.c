@@ -55,18 +55,29 @@ static void add_snapshot(json_t *by_path, const char *folder, const char *commit
     json_decref(files);
 }
 
+/* The commit that the revision stood for when it was last fetched. */
+static td_path find_commit(const char *folder, const td_hub_address *address) {
+    char *named =
+        td_read_text_file(td_path_of("%s/refs/%s", folder, address->revision).text, TD_KIB, NULL);
+    td_path commit = named ? td_path_of("%.*s", (int)strcspn(named, " \r\n"), named)
+                           : td_path_of("%s", address->revision);
+    free(named);
+    return td_is_checksum(commit.text, COMMIT_DIGITS) ? commit : (td_path){""};
+}
+
+td_path td_find_cached_config(const td_hub_address *address) {
+    td_path folder = td_repository_folder(td_hub_cache().text, address->repository);
+    td_path path = td_path_of("%s/snapshots/%s/config.json", folder.text,
+                              find_commit(folder.text, address).text);
+    return td_file_size(path.text) > 0 ? path : (td_path){""};
+}
+
 static void add_repository(json_t *by_path, const char *cache, const td_hub_address *address) {
     td_path folder = td_repository_folder(cache, address->repository);
-    char *named = td_read_text_file(td_path_of("%s/refs/%s", folder.text, address->revision).text,
-                                    TD_KIB, NULL);
-    if (named) {
-        named[strcspn(named, " \r\n")] = '\0';
+    td_path commit = find_commit(folder.text, address);
+    if (commit.text[0]) {
+        add_snapshot(by_path, folder.text, commit.text);
     }
-    const char *commit = named ? named : address->revision;
-    if (td_is_checksum(commit, COMMIT_DIGITS)) {
-        add_snapshot(by_path, folder.text, commit);
-    }
-    free(named);
     /* Each download moves main on, and leaves the earlier quants in older snapshots. */
     if (strcmp(address->revision, "main") == 0) {
         json_t *commits = td_list_names(td_path_of("%s/snapshots", folder.text).text);

@@ -1,5 +1,6 @@
 #include "hub/hub.h"
 
+#include "hub/config_file.h"
 #include "hub/disk_cache.h"
 #include "hub/download.h"
 #include "hub/remote_header.h"
@@ -29,7 +30,8 @@ static void add_listed_file(json_t *files, const json_t *entry) {
     bool large = td_json_at(entry, "lfs") != NULL;
     const char *checksum = td_json_text(entry, large ? "lfs.oid" : "oid");
     int64_t size = td_max(td_json_int(entry, "size"), td_json_int(entry, "lfs.size"));
-    if (strcmp(td_json_text(entry, "type"), "file") == 0 && td_ends_with(path, ".gguf") &&
+    if (strcmp(td_json_text(entry, "type"), "file") == 0 &&
+        (td_ends_with(path, ".gguf") || strcmp(path, TD_CONFIG_FILE) == 0) &&
         td_is_safe_relative_path(path) && size > 0) {
         json_array_append_new(
             files, json_pack("{ss sI ss?}", "path", path, "size", (json_int_t)size, "checksum",
@@ -138,12 +140,15 @@ json_t *td_hub_sources(const char *name, const char *quant, bool all, tokdyno_er
     if (!td_parse_hub_name(name, &address, error)) {
         return NULL;
     }
-    if (*quant && address.selector[0]) {
+    if (*quant && address.selector[0] && strcmp(address.selector, TD_CONFIG_FILE) != 0) {
         return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE,
                             "%s names its quant already; leave out --quant", name);
     }
-    if (*quant) {
+    if (!address.selector[0]) {
         snprintf(address.selector, sizeof address.selector, "%s", quant);
+    }
+    if (all && strcmp(address.selector, TD_CONFIG_FILE) == 0) {
+        return td_hub_config_sources(&address, quant, is_offline(), error);
     }
     json_t *sources = sources_at_hand(&address);
     if (sources) {
@@ -155,6 +160,11 @@ json_t *td_hub_sources(const char *name, const char *quant, bool all, tokdyno_er
                  "'tokdyno models' lists",
                  name);
     json_t *listed = is_offline() ? NULL : list_remote_files(&address, &failure);
+    if (listed && all && json_array_size(listed) == 1 &&
+        td_json_find(listed, "path", TD_CONFIG_FILE)) {
+        json_decref(listed);
+        return td_hub_config_sources(&address, address.selector, false, error);
+    }
     if (listed) {
         return choose_sources(&address, complete_models(listed), all, error);
     }
@@ -162,6 +172,9 @@ json_t *td_hub_sources(const char *name, const char *quant, bool all, tokdyno_er
     if (unreachable || is_offline()) {
         sources =
             choose_sources(&address, complete_models(td_cached_files(&address, true)), all, NULL);
+    }
+    if (!sources && all && (unreachable || is_offline())) {
+        sources = td_hub_config_sources(&address, address.selector, true, NULL);
     }
     TD_EACH (source, sources) {
         json_object_set_new(source, "stale", json_boolean(unreachable && !address.selector[0]));

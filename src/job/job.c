@@ -1,5 +1,6 @@
 #include "job/job.h"
 
+#include "catalog/shaped_source.h"
 #include "core/clock.h"
 #include "core/text.h"
 #include "engine/locate.h"
@@ -38,7 +39,9 @@ static double patience_ms(const tokdyno_request *request) {
 td_worker *td_job_take_idle_worker(td_job *job, tokdyno_error *error) {
     td_worker *worker = job->unused_worker;
     job->unused_worker = NULL;
-    if (!worker) {
+    if (!worker &&
+        (job->worker_path[0] ||
+         td_engine_locate(td_json_text(job->request->values, "engine"), job->worker_path, error))) {
         worker = td_worker_start(job->worker_path, td_json_text(job->request->values, "rpc"),
                                  patience_ms(job->request), error);
     }
@@ -51,14 +54,17 @@ td_worker *td_job_take_idle_worker(td_job *job, tokdyno_error *error) {
 static bool describe_engine(td_job *job, tokdyno_error *error) {
     const char *name = td_json_text(job->request->values, "engine");
     td_job_progress(job, "starting the engine", -1);
-    if (!td_engine_locate(name, job->worker_path, error)) {
-        return false;
-    }
     job->unused_worker = td_job_start_worker(job, error);
-    if (!job->unused_worker) {
+    td_worker *worker = job->unused_worker;
+    /* Without its servers, it can still say what it is. Each row then fails for itself. */
+    if (!worker && error->code == TOKDYNO_ERROR_NETWORK &&
+        job->request->command->id & TD_RUNS_MODELS) {
+        worker = td_worker_start(job->worker_path, "", patience_ms(job->request), error);
+    }
+    if (!worker) {
         return false;
     }
-    const json_t *description = td_worker_description(job->unused_worker);
+    const json_t *description = td_worker_description(worker);
     json_object_set_new(job->engine, "name", td_json_new_text(td_base_name(name)));
     json_object_update(job->engine, td_json_at(description, "engine"));
     json_object_set_new(job->machine, "devices",
@@ -67,18 +73,25 @@ static bool describe_engine(td_job *job, tokdyno_error *error) {
     json_t *cpu = td_json_find(td_json_at(job->machine, "devices"), "type", "cpu");
     json_object_set(cpu, "free_bytes", td_json_at(job->machine, "memory.usable_bytes"));
     td_find_engine_limits(job->machine, job->engine, job->warnings);
+    td_worker_stop(job->unused_worker ? NULL : worker);
     return true;
 }
 
 bool td_job_open(td_job *job, const tokdyno_request *request, json_t *machine,
                  tokdyno_error *error) {
-    *job = (td_job){.request = request, .machine = machine, .timelines = json_array()};
+    *job = (td_job){
+        .request = request, .machine = machine, .timelines = json_array(), .past = json_object()};
     job->document = td_new_document(request->command->name, machine);
     if (!job->document) {
         return TD_FAIL(error, TD_NO_MEMORY);
     }
     job->engine = td_json_at(job->document, "engine");
     job->warnings = td_json_at(job->document, "warnings");
+    if (!machine) {
+        json_object_update_new(job->document,
+                               json_pack("{s{} s{ss}}", "machine", "engine", "kind", "llama.cpp"));
+        return true;
+    }
     bool caches = request->command->id != TD_BENCH && !td_json_flag(request->values, "no_store");
     job->cache = td_cache_open(caches, td_json_flag(request->values, "refresh"));
     return describe_engine(job, error);
@@ -95,14 +108,21 @@ void td_job_close(td_job *job) {
     drop_kept_worker(job);
     td_worker_stop(job->unused_worker);
     json_decref(job->prompt);
+    json_decref(job->past);
     json_decref(job->timelines);
     json_decref(job->document);
 }
 
 td_scope td_job_scope(const td_job *job, int64_t threads) {
     td_scope scope;
-    snprintf(scope.text, sizeof scope.text, "%016" PRIx64 " %.64s t%" PRId64,
-             td_machine_identity(job->machine), td_json_text(job->engine, "build"), threads);
+    uint64_t identity = td_machine_identity(job->machine);
+    TD_EACH (device, td_json_at(job->machine, "devices")) {
+        const char *description = td_json_text(device, "description");
+        bool gpu = strcmp(td_json_text(device, "type"), "gpu") == 0;
+        identity = td_hash(identity, description, gpu ? strlen(description) : 0);
+    }
+    snprintf(scope.text, sizeof scope.text, "%016" PRIx64 " %.64s t%" PRId64, identity,
+             td_json_text(job->engine, "build"), threads);
     return scope;
 }
 
@@ -132,6 +152,12 @@ td_watch td_watch_start(const td_worker *worker) {
 bool td_watch_end(const td_job *job, td_watch started, const td_worker *worker, int64_t threads,
                   json_t *warnings) {
     td_watch now = td_watch_start(worker);
+    /* The work of a server on this machine cannot be told from other load. */
+    const char *servers = td_json_text(job->request->values, "rpc");
+    if (strstr(servers, "localhost") || td_starts_with(servers, "127.") ||
+        strstr(servers, ",127.")) {
+        now.own_cpu_ms = NAN;
+    }
     return td_find_disturbance(job->machine, started.activity, now.activity,
                                now.own_cpu_ms - started.own_cpu_ms, threads, warnings);
 }
@@ -146,8 +172,11 @@ json_t *td_row_open_model(td_row *row, td_worker *worker, json_t *request, doubl
     json_t *settings = json_copy(row->settings);
     json_object_update(settings, td_json_at(request, "instead"));
     json_object_del(request, "instead");
-    json_object_update_new(request,
-                           json_pack("{sO so}", "model", row->source, "settings", settings));
+    json_object_update_new(request, json_pack("{so so}", "model",
+                                              td_json_at(row->source, "config")
+                                                  ? td_source_for_worker(row->source)
+                                                  : json_incref(row->source),
+                                              "settings", settings));
     json_t *reply = td_worker_call(worker, request, limit_ms, error);
     td_row_note_model(row, reply);
     /* llama.cpp meets many impossible values in a header with an assertion. */
@@ -207,18 +236,18 @@ bool td_row_get_headers(td_job *job, td_row *row, tokdyno_error *error) {
 }
 
 bool td_row_get_weights(td_job *job, td_row *row, tokdyno_error *error) {
-    return (!td_json_at(row->source, "shape") ||
+    return (!td_json_at(row->source, "config") ||
             TD_FAIL(error, TOKDYNO_ERROR_USAGE,
-                    "%s is a built-in shape with no weights; use predict, or give a GGUF file",
+                    "%s is a shape with no weights; use predict, or give a GGUF file",
                     td_json_text(row->source, "name"))) &&
            fetch(job, row, true, error);
 }
 
-td_lengths td_row_lengths(td_row *row, const json_t *context) {
+td_lengths td_row_lengths(td_row *row, bool generates) {
     td_lengths lengths = {td_json_int(row->settings, "n_prompt"),
                           td_json_int(row->settings, "n_gen"),
                           td_json_int(row->settings, "n_depth")};
-    if (!td_json_flag(context, "generates")) {
+    if (!generates) {
         lengths.generated = lengths.depth = 0;
         td_warn(row->warnings, "encoder", "Read prefill as the speed of encoding.",
                 "This model keeps no context, so -n and -d do not apply to it.");

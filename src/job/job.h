@@ -16,6 +16,8 @@ typedef struct {
     json_t *prompt;                      /* the text that the user gave, or NULL */
     json_t *timelines;                   /* {result, untraced, traced} for each profile */
     td_cache *cache;
+    json_t *past;                         /* records of the history, by kind */
+    const struct td_estimator *estimator; /* for other hardware, or NULL */
     char worker_path[PATH_MAX];
     td_worker *unused_worker; /* one that holds no model */
     td_worker *kept_worker; /* one that a row left loaded for the next, with its reply to `load` */
@@ -25,7 +27,8 @@ typedef struct {
     const char *activity;
 } td_job;
 
-/* Close the job whether or not this succeeds. */
+/* Without a `machine`, no engine is started until a row needs one. Close the job whether or not
+ * this succeeds. */
 bool td_job_open(td_job *job, const tokdyno_request *request, json_t *machine,
                  tokdyno_error *error);
 void td_job_close(td_job *job);
@@ -82,9 +85,9 @@ void td_row_note_model(td_row *row, const json_t *reply);
 bool td_row_get_headers(td_job *job, td_row *row, tokdyno_error *error);
 bool td_row_get_weights(td_job *job, td_row *row, tokdyno_error *error);
 
-/* How much of the settings' -p, -n and -d applies to the model that `context` describes. */
+/* How much of the settings' -p, -n and -d applies to a model, which may be an encoder. */
 typedef struct {
     int64_t prompt, generated, depth;
 } td_lengths;
 
-td_lengths td_row_lengths(td_row *row, const json_t *context);
+td_lengths td_row_lengths(td_row *row, bool generates);

@@ -3,6 +3,7 @@
 
 #include "core/clock.h"
 #include "measure/suite.h"
+#include "predict/experience.h"
 
 #include <string.h>
 
@@ -96,10 +97,11 @@ static void settle_lengths(td_row *row) {
 }
 
 bool td_bench_row(td_job *job, td_row *row, tokdyno_error *error) {
-    td_json_set_nulls(row->result,
-                      "suites devices_used load_ms engine_start_ms model_load_ms context_ms "
-                      "resident_share inference first_infer_ms subsequent_infer_ms prefill_tok_s "
-                      "decode_tok_s ttft_ms per_sequence peak_rss_bytes generate tokenizer embed");
+    td_json_set_nulls(
+        row->result,
+        "suites devices_used load_ms engine_start_ms model_load_ms context_ms "
+        "resident_share inference first_infer_ms subsequent_infer_ms prefill_tok_s "
+        "decode_tok_s ttft_ms per_sequence peak_rss_bytes generate tokenizer embed predicted");
     bool chosen[SUITES];
     if (!td_row_get_weights(job, row, error) || !inspect(job, row, error) ||
         !choose_suites(job, row, chosen, error)) {
@@ -128,7 +130,9 @@ bool td_bench_row(td_job *job, td_row *row, tokdyno_error *error) {
             return false;
         }
     }
-    if (!chosen[SPEED]) {
+    if (chosen[SPEED]) {
+        td_recall_prediction(job, row);
+    } else {
         settle_lengths(row);
     }
     return true;

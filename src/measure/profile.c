@@ -197,7 +197,7 @@ bool td_profile_row(td_job *job, td_row *row, tokdyno_error *error) {
     bool ok = loaded != NULL;
     if (ok) {
         row->stage = "inference";
-        run.lengths = td_row_lengths(row, td_json_at(loaded, "context"));
+        run.lengths = td_row_lengths(row, td_json_flag(td_json_at(loaded, "context"), "generates"));
         run.recorder = td_recorder_open("", td_json_at(job->machine, "devices"));
         ok = (run.lengths.prompt + run.lengths.generated > 0 ||
               TD_FAIL(

@@ -46,7 +46,8 @@ static bool repeat(load_test *test, tokdyno_error *error) {
     bool ok = td_suite_load(suite, NULL, suite->cold, &loaded, error);
     if (ok) {
         json_array_append(test->loads, loaded.reply);
-        td_lengths all = td_row_lengths(suite->row, td_json_at(loaded.reply, "context"));
+        td_lengths all = td_row_lengths(
+            suite->row, td_json_flag(td_json_at(loaded.reply, "context"), "generates"));
         test->lengths = (td_lengths){length_of(suite, "n_prompt", all.prompt, USUAL_PROMPT),
                                      length_of(suite, "n_gen", all.generated, USUAL_GENERATED), 0};
         td_job_progress(suite->job, "timing inference", -1);

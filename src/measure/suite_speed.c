@@ -149,8 +149,8 @@ static bool take_turns(speed_test *test, tokdyno_error *error) {
 
 static void read_lengths(speed_test *test) {
     json_array_append(test->loads, test->loaded.reply);
-    td_lengths lengths =
-        td_row_lengths(test->suite->row, td_json_at(test->loaded.reply, "context"));
+    td_lengths lengths = td_row_lengths(
+        test->suite->row, td_json_flag(td_json_at(test->loaded.reply, "context"), "generates"));
     test->depth = lengths.depth;
     test->phases[PREFILL].tokens = lengths.prompt;
     test->phases[DECODE].tokens = lengths.generated;

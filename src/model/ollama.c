@@ -31,13 +31,6 @@ static const char *without_usual_start(const char *name) {
     return name + (td_starts_with(name, USUAL_NAMESPACE) ? strlen(USUAL_NAMESPACE) : 0);
 }
 
-static json_t *read_json(const char *path) {
-    char *text = td_read_text_file(path, TD_MIB, NULL);
-    json_t *value = text ? json_loads(text, 0, NULL) : NULL;
-    free(text);
-    return value;
-}
-
 /* sha256:HEX is kept as blobs/sha256-HEX. */
 static td_path blob_of(const char *store, const json_t *layer) {
     const char *digest = td_json_text(layer, "digest");
@@ -49,13 +42,14 @@ static td_path blob_of(const char *store, const json_t *layer) {
 static json_t *describe_model(const char *store, const json_t *file) {
     const char *path = without_usual_start(td_json_text(file, "path"));
     const char *tag = td_base_name(path);
-    json_t *manifest = tag > path ? read_json(td_json_text(file, "local")) : NULL;
+    json_t *manifest = tag > path ? td_read_json_file(td_json_text(file, "local"), NULL) : NULL;
     const json_t *layer = td_json_find(td_json_at(manifest, "layers"), "mediaType",
                                        "application/vnd.ollama.image.model");
     td_path blob = blob_of(store, layer);
     json_t *model = NULL;
     if (blob.text[0]) {
-        json_t *config = read_json(blob_of(store, td_json_at(manifest, "config")).text);
+        json_t *config =
+            td_read_json_file(blob_of(store, td_json_at(manifest, "config")).text, NULL);
         const char *quant = td_json_text(config, "file_type");
         model = json_pack(
             "{so so sO? sb s[s]}", "name",

@@ -1,15 +1,18 @@
 #include "model/source.h"
 
+#include "catalog/catalog.h"
+#include "catalog/shaped_source.h"
 #include "core/option_value.h"
 #include "core/paths.h"
 #include "core/text.h"
-#include "model/builtin.h"
+#include "core/text_file.h"
 #include "model/folder.h"
 #include "model/names.h"
 #include "model/ollama.h"
 #include "model/sniff.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -52,6 +55,13 @@ static json_t *source_from_file(const char *given, tokdyno_error *error) {
                      "files", files);
 }
 
+static json_t *source_from_config(const char *path, const char *quant, tokdyno_error *error) {
+    json_t *config = td_read_json_file(path, error);
+    json_t *source = config ? td_config_source(config, path, quant, error) : NULL;
+    json_decref(config);
+    return source;
+}
+
 /* Looks deeper only where the folder itself has none, as LM Studio has a folder for each model. */
 static json_t *source_from_folder(const char *folder, const char *quant, tokdyno_error *error) {
     enum { DEEPEST = 4 };
@@ -61,6 +71,11 @@ static json_t *source_from_folder(const char *folder, const char *quant, tokdyno
         json_decref(models);
         models = td_group_models(files);
         json_decref(files);
+    }
+    td_path config = td_path_of("%s/config.json", folder);
+    if (json_array_size(models) == 0 && td_file_size(config.text) > 0) {
+        json_decref(models);
+        return source_from_config(config.text, quant, error);
     }
     const json_t *chosen =
         json_array_size(models) > 0
@@ -72,31 +87,45 @@ static json_t *source_from_folder(const char *folder, const char *quant, tokdyno
     return source;
 }
 
+static json_t *source_from_catalog(const char *id, const char *quant, tokdyno_error *error) {
+    json_t *models = td_catalog_models();
+    const char *similar = NULL;
+    const json_t *model = td_find_catalog_model(models, id, &similar);
+    json_t *source = model ? td_catalog_source(model, quant, NULL, error) : NULL;
+    if (!model && similar) {
+        td_error_set(error, TOKDYNO_ERROR_INPUT,
+                     "'%s' is neither a file nor in the catalog; did you mean %s?", id, similar);
+    } else if (!model) {
+        td_error_set(error, TOKDYNO_ERROR_INPUT,
+                     "'%s' is neither a file nor in the catalog; give a GGUF file, or one that "
+                     "'tokdyno models --catalog' lists, like " TD_DEFAULT_MODEL,
+                     id);
+    }
+    json_decref(models);
+    return source;
+}
+
 json_t *td_model_source(const char *model, const char *quant, tokdyno_error *error) {
     struct stat status;
-    bool exists = stat(model, &status) == 0;
-    if (!exists && td_builtin_exists(model)) {
-        return td_builtin_source(model, quant, error);
+    if (stat(model, &status) == 0 && S_ISDIR(status.st_mode)) {
+        return source_from_folder(model, quant, error);
+    }
+    bool exists = access(model, F_OK) == 0;
+    if (td_ends_with(model, ".json")) {
+        return source_from_config(model, quant, error);
+    }
+    if (!exists && !strpbrk(model, "/:") && !strstr(model, ".gguf")) {
+        return source_from_catalog(model, quant, error);
     }
     bool in_ollama = !exists && td_starts_with(model, TD_OLLAMA_PREFIX);
-    if (*quant && (in_ollama || (exists && !S_ISDIR(status.st_mode)))) {
+    if (*quant && (in_ollama || exists)) {
         return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE,
                             "%s has a quant of its own; leave out --quant", model);
     }
-    if (in_ollama) {
-        return td_ollama_source(model, error);
-    }
-    if (!exists && strchr(model, ':')) {
+    if (!exists && !in_ollama && strchr(model, ':')) {
         return TD_FAIL_NULL(
             error, TOKDYNO_ERROR_INPUT,
             "'%s' is not a local file; give one, or hf:OWNER/REPO:QUANT, or ollama:NAME", model);
     }
-    if (!exists && !strchr(model, '/') && !strstr(model, ".gguf")) {
-        return TD_FAIL_NULL(error, TOKDYNO_ERROR_INPUT,
-                            "'%s' is neither a file nor a built-in model; give the path of a GGUF "
-                            "file, or try " TD_DEFAULT_MODEL,
-                            model);
-    }
-    return exists && S_ISDIR(status.st_mode) ? source_from_folder(model, quant, error)
-                                             : source_from_file(model, error);
+    return in_ollama ? td_ollama_source(model, error) : source_from_file(model, error);
 }

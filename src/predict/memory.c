@@ -1,20 +1,19 @@
 #include "predict/memory.h"
 
 #include "core/text.h"
+#include "estimate/anatomy.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
-
-/* The engine rounds a context up to this. */
-enum { CONTEXT_GRAIN = 256 };
 
 static const char *const SUMMED[] = {"weights_bytes", "kv_bytes",       "state_bytes",
                                      "compute_bytes", "overhead_bytes", "untouched_bytes",
                                      "total_bytes"};
 
 typedef struct {
-    td_worker *worker;
+    td_opened *opened;
     const json_t *machine;
     int64_t overhead_bytes;
 } sizer;
@@ -86,31 +85,65 @@ static double fullest_share(const sizer *with, const json_t *devices, const char
     return fmax(share, host_share);
 }
 
+#define SIZE_PREFIX "size "
+
+/* Borrowed. */
 static json_t *size_at(const sizer *with, int64_t context, tokdyno_error *error) {
-    json_t *reply = td_worker_call(with->worker,
-                                   json_pack("{ss sI}", "op", "size", "n_ctx", (json_int_t)context),
-                                   TD_QUICK_MS, error);
-    json_t *sized = json_incref(td_json_at(reply, "devices"));
-    json_decref(reply);
-    return sized;
+    td_label name;
+    snprintf(name.text, sizeof name.text, SIZE_PREFIX "%" PRId64, context);
+    const json_t *reply = td_opened_recall(with->opened, name.text);
+    reply = reply ? reply
+                  : td_opened_ask(with->opened, name.text,
+                                  json_pack("{ss sI}", "op", "size", "n_ctx", (json_int_t)context),
+                                  TD_QUICK_MS, error);
+    return td_json_at(reply, "devices");
 }
 
 /* A context that the engine cannot even size does not fit. */
-static double share_at(const sizer *with, int64_t grains) {
-    json_t *sized = size_at(with, grains * CONTEXT_GRAIN, NULL);
+static double share_of(const sizer *with, const json_t *sized) {
     json_t *devices = describe_devices(with, sized);
     const char *fullest = NULL;
     double share = sized ? fullest_share(with, devices, &fullest) : INFINITY;
     json_decref(devices);
-    json_decref(sized);
     return share;
 }
 
-/* Memory grows along a few straight lines, so interpolating lands in two or three tries. Every *
+/* Free memory changes a little between runs, and the search with it. Near a cached size, a line
+ * between cached ones spares opening the model. NAN elsewhere. */
+static double recall_share(const sizer *with, double context) {
+    double contexts[2] = {0, INFINITY};
+    const json_t *replies[2] = {0};
+    const char *name = NULL;
+    json_t *reply = NULL;
+    json_object_foreach (with->opened->known, name, reply) {
+        double its = td_starts_with(name, SIZE_PREFIX)
+                         ? (double)strtoll(name + strlen(SIZE_PREFIX), NULL, 10)
+                         : NAN;
+        if (its > contexts[0] && its < contexts[1]) {
+            contexts[its > context] = its;
+            replies[its > context] = reply;
+        }
+    }
+    if (!replies[0] || !replies[1] ||
+        fmin(context - contexts[0], contexts[1] - context) > 0.1 * context) {
+        return NAN;
+    }
+    double low = share_of(with, td_json_at(replies[0], "devices"));
+    return low + (share_of(with, td_json_at(replies[1], "devices")) - low) *
+                     (context - contexts[0]) / (contexts[1] - contexts[0]);
+}
+
+static double share_at(const sizer *with, int64_t grains) {
+    int64_t context = grains * TD_CONTEXT_GRAIN;
+    double share = with->opened->worker ? NAN : recall_share(with, (double)context);
+    return isnan(share) ? share_of(with, size_at(with, context, NULL)) : share;
+}
+
+/* Memory grows along a few straight lines, so interpolating lands in two or three tries. Every
  * fourth try halves the range instead, which bounds the worst case. */
 static int64_t largest_context(const sizer *with, int64_t limit) {
     int64_t low = 1;
-    int64_t high = td_ceil_div(limit, CONTEXT_GRAIN);
+    int64_t high = td_ceil_div(limit, TD_CONTEXT_GRAIN);
     double low_share = share_at(with, low);
     if (low_share > 1) {
         return TD_UNKNOWN;
@@ -128,7 +161,7 @@ static int64_t largest_context(const sizer *with, int64_t limit) {
         *(share <= 1 ? &low : &high) = next;
         *(share <= 1 ? &low_share : &high_share) = share;
     }
-    return low * CONTEXT_GRAIN;
+    return low * TD_CONTEXT_GRAIN;
 }
 
 static json_t *sum_devices(const sizer *with, const json_t *sized, const json_t *model) {
@@ -151,14 +184,25 @@ static json_t *sum_devices(const sizer *with, const json_t *sized, const json_t 
     }
     td_json_add(memory, "droppable_bytes", td_max(0, droppable));
     td_json_add(memory, "usable_bytes", usable);
-    json_object_set_new(
-        memory, "gpu_share",
-        td_json_new_number((double)on_gpus / td_json_number(memory, "weights_bytes")));
+    /* Tables stay with the host whatever the flags are, so they count for neither side. */
+    const json_t *host = td_json_find(sized, "name", "CPU");
+    double on_host =
+        td_json_int(host, "active_bytes") > 0
+            ? td_json_number(host, "weights_bytes") - fmax(0, td_json_number(host, "table_bytes"))
+            : 0;
+    json_object_set_new(memory, "gpu_share",
+                        td_json_new_number((double)on_gpus / ((double)on_gpus + fmax(0, on_host))));
     json_object_set_new(memory, "devices", devices);
     return memory;
 }
 
-static void warn_of_no_fit(td_row *row, const json_t *memory, const char *fullest) {
+void td_warn_of_no_fit(const td_job *job, td_row *row) {
+    const json_t *memory = td_json_at(row->result, "memory");
+    const char *fullest = "CPU";
+    if (fullest_share(&(sizer){.machine = job->machine}, td_json_at(memory, "devices"), &fullest) <=
+        1) {
+        return;
+    }
     const char *other = "Take a smaller quant; --assume-fit shows the speed with enough memory.";
     if (strcmp(fullest, "CPU") != 0) {
         other = "Lower -ngl, raise -ncmoe for a mixture of experts, or take a smaller quant.";
@@ -193,9 +237,7 @@ static void judge_fit(const sizer *with, td_row *row, const json_t *sized, const
                  td_json_int(td_json_find(sized, "name", "CPU"), "active_bytes") > 0;
     const char *verdict = split ? "partial" : "fits";
     json_object_set_new(row->result, "fit", json_string(fits ? verdict : "no"));
-    if (!fits) {
-        warn_of_no_fit(row, memory, fullest);
-    }
+
     json_object_set_new(row->result, "memory", memory);
 }
 
@@ -226,21 +268,26 @@ static json_t *judge_from_header(const sizer *with, td_row *row, const json_t *m
                      0);
 }
 
-json_t *td_predict_memory(td_job *job, td_row *row, td_worker *worker, const json_t *opened,
-                          tokdyno_error *error) {
-    td_job_progress(job, "sizing the memory", -1);
-    sizer with = {worker, job->machine, td_json_int(opened, "overhead_bytes")};
-    json_t *sized = size_at(&with, td_json_int(row->settings, "n_ctx"), error);
+json_t *td_predict_memory(td_opened *opened, tokdyno_error *error) {
+    td_row *row = opened->row;
+    td_job_progress(opened->job, "sizing the memory", -1);
+    sizer with = {opened, opened->job->machine, td_json_int(opened->reply, "overhead_bytes")};
+    json_t *sized = json_incref(size_at(&with, td_json_int(row->settings, "n_ctx"), error));
     if (!sized) {
         return error->code == TOKDYNO_ERROR_UNSUPPORTED
-                   ? judge_from_header(&with, row, td_json_at(opened, "model"))
+                   ? judge_from_header(&with, row, td_json_at(opened->reply, "model"))
                    : NULL;
     }
-    judge_fit(&with, row, sized, opened);
-    if (!td_worker_alive(worker)) {
+    judge_fit(&with, row, sized, opened->reply);
+    if (opened->worker && !td_worker_alive(opened->worker)) {
         json_decref(sized);
-        return TD_FAIL_NULL(error, TOKDYNO_ERROR_RUNTIME,
-                            "the engine died while sizing larger contexts; try another engine");
+        return td_json_at(row->settings, "rpc")
+                   ? TD_FAIL_NULL(error, TOKDYNO_ERROR_NETWORK,
+                                  "the engine died while sizing larger contexts; check that the "
+                                  "RPC servers still run")
+                   : TD_FAIL_NULL(
+                         error, TOKDYNO_ERROR_RUNTIME,
+                         "the engine died while sizing larger contexts; try another engine");
     }
     return sized;
 }

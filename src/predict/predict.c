@@ -1,99 +1,133 @@
 #include "predict/predict.h"
 
+#include "predict/elsewhere.h"
+#include "predict/learning.h"
+#include "predict/local_rig.h"
 #include "predict/memory.h"
 #include "predict/projection.h"
 #include "predict/rehearsal.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-static void list_workloads(const td_job *job, td_row *row, const json_t *context,
-                           td_workload *workloads) {
-    td_lengths lengths = td_row_lengths(row, context);
-    const json_t *given = job->request->given;
-    /* An empty context flatters a long one. */
-    bool add_full = td_json_at(given, "n_ctx") && !td_json_at(given, "n_depth") &&
-                    td_json_flag(context, "generates");
-    int64_t full =
-        td_max(0, td_json_int(row->settings, "n_ctx") - lengths.prompt - lengths.generated);
-    td_estimate none = {NAN, NAN, NAN};
-    workloads[TD_PREFILL] = (td_workload){true, lengths.depth, lengths.prompt, none};
-    workloads[TD_DECODE] = (td_workload){false, lengths.depth, lengths.generated, none};
-    workloads[TD_FULL_PREFILL] = (td_workload){true, full, add_full ? lengths.prompt : 0, none};
-    workloads[TD_FULL_DECODE] = (td_workload){false, full, add_full ? lengths.generated : 0, none};
-}
-
-static json_t *speed_figures(const td_workload *prefill, const td_workload *decode,
-                             bool generates) {
-    return json_pack("{so so so}", "prefill_tok_s",
-                     td_figure_predicted_rate(prefill->tokens, prefill->ms), "decode_tok_s",
-                     td_figure_predicted_rate(decode->tokens, decode->ms), "ttft_ms",
-                     generates ? td_figure_predicted(prefill->ms) : json_null());
-}
-
-static void report_speeds(td_row *row, const td_workload *workloads, bool generates,
-                          bool rehearsed) {
-    json_object_update_new(row->result,
-                           json_pack("{ss ss}", "tier", rehearsed ? "derived" : "projected",
-                                     "basis", rehearsed ? "rehearsal" : "matmul"));
-    json_object_update_new(row->result,
-                           speed_figures(&workloads[TD_PREFILL], &workloads[TD_DECODE], generates));
-    if (workloads[TD_FULL_PREFILL].tokens + workloads[TD_FULL_DECODE].tokens > 0) {
-        json_t *full = json_pack("{sI}", "n_depth", (json_int_t)workloads[TD_FULL_DECODE].depth);
-        json_object_update_new(full, speed_figures(&workloads[TD_FULL_PREFILL],
-                                                   &workloads[TD_FULL_DECODE], generates));
-        json_object_set_new(row->result, "full_context", full);
+static bool has_open_workload(const td_workload *workloads) {
+    bool open = false;
+    for (int w = 0; w < TD_SHOWN_WORKLOADS; w++) {
+        open |= workloads[w].tokens > 0 && workloads[w].tier != TD_MEASURED;
     }
+    return open;
 }
 
-/* Takes over the worker: a rehearsal that fails may have killed it. */
-static bool predict_speed(td_job *job, td_row *row, td_worker *worker, const json_t *context,
-                          const json_t *placement, tokdyno_error *error) {
+static bool fall_back(td_opened *opened, const json_t *placement, td_workload *workloads,
+                      const tokdyno_error *obstacle, tokdyno_error *error) {
+    if (obstacle->code == TOKDYNO_ERROR_USAGE || obstacle->code == TOKDYNO_ERROR_NETWORK) {
+        return TD_FAIL(error, obstacle->code, "%s", obstacle->message);
+    }
+    td_worker_stop(opened->worker);
+    opened->worker = NULL;
+    json_object_set_new(opened->row->result, "rehearsal", json_null());
+    td_warn(opened->row->warnings, "not_rehearsed", "Use bench for a figure to rely on.",
+            "No rehearsal could run (%s). These speeds are rough: they come from one matrix "
+            "product on each device, and leave out attention and all overhead.",
+            obstacle->message);
+    return td_project(opened->job, opened->row, placement, workloads, error);
+}
+
+static bool predict_speed(td_opened *opened, const json_t *placement, tokdyno_error *error) {
+    td_job *job = opened->job;
+    td_row *row = opened->row;
+    bool generates = td_json_flag(opened->reply, "context.generates");
     td_workload workloads[TD_WORKLOADS];
-    list_workloads(job, row, context, workloads);
-    bool wanted = workloads[TD_PREFILL].tokens + workloads[TD_DECODE].tokens > 0 &&
-                  (strcmp(td_json_text(row->result, "fit"), "no") != 0 ||
-                   td_json_flag(job->request->values, "assume_fit"));
+    td_list_workloads(job, row, generates, workloads);
+    if (!td_wants_speeds(job, row, workloads)) {
+        return true;
+    }
+    if (!td_json_flag(job->request->values, "refresh")) {
+        td_apply_measurements(job, row, workloads);
+    }
     tokdyno_error obstacle = {0};
-    bool rehearsed = wanted && td_rehearse(job, row, worker, context, workloads, &obstacle);
-    td_worker_stop(worker);
-    if (obstacle.code == TOKDYNO_ERROR_USAGE) {
-        return TD_FAIL(error, obstacle.code, "%s", obstacle.message);
+    bool rehearses = has_open_workload(workloads);
+    if (rehearses && td_rehearse(opened, 1e3 * td_json_number(job->request->values, "max_time"),
+                                 workloads, &obstacle)) {
+        td_correct_rehearsal(job, row, workloads);
+    } else if (rehearses && !fall_back(opened, placement, workloads, &obstacle, error)) {
+        return false;
     }
-    if (wanted && !rehearsed) {
-        json_object_set_new(row->result, "rehearsal", json_null());
-        if (!td_project(job, row, placement, workloads, error)) {
-            return false;
-        }
-        td_warn(row->warnings, "not_rehearsed", "Use bench for a figure to rely on.",
-                "No rehearsal could run (%s). These speeds are rough: they come from one matrix "
-                "product on each device, and leave out attention and all overhead.",
-                obstacle.message);
-    }
-    if (wanted) {
-        report_speeds(row, workloads, td_json_flag(context, "generates"), rehearsed);
-    }
+    td_report_speeds(row, workloads, generates);
     return true;
 }
 
+/* Returns the new placement, as td_predict_memory does. */
+static json_t *size_row(td_opened *opened, td_job *job, td_row *row, tokdyno_error *error) {
+    td_close_row(opened);
+    return td_open_row(opened, job, row, error) ? td_predict_memory(opened, error) : NULL;
+}
+
+static bool does_not_fit(const td_row *row) {
+    return strcmp(td_json_text(row->result, "fit"), "no") == 0;
+}
+
+/* Where the GPUs cannot hold it all and no flag says what to do, tries the best -ngl and -ncmoe. A
+ * formula proposes them and the engine judges, so each refusal costs the formula some room. */
+static json_t *size_best_offload(td_opened *opened, td_job *job, td_row *row,
+                                 tokdyno_error *error) {
+    enum { TRIES = 5 };
+    json_t *placement = size_row(opened, job, row, error);
+    td_local_rig local = td_find_local_rig(job);
+    bool open = placement && does_not_fit(row) && local.rig.may_spill &&
+                !td_json_flag(job->request->values, "assume_fit");
+    static const char *const CHOICES[] = {"n_gpu_layers", "n_cpu_moe", "devices", "tensor_split",
+                                          "tensor_buft_overrides"};
+    for (size_t i = 0; i < TD_COUNT(CHOICES); i++) {
+        open &= !td_json_at(job->request->given, CHOICES[i]);
+    }
+    td_anatomy *model = open ? malloc(sizeof *model) : NULL;
+    json_t *asked = json_copy(row->settings);
+    open = model && td_row_anatomy(job, row, model, NULL);
+    for (int tries = 0; open && placement && does_not_fit(row) && tries < TRIES; tries++) {
+        td_layout layout = td_layout_of(asked);
+        open = td_choose_layout(model, &local.rig, &local.calibration, &layout) != TD_NO_FIT;
+        td_note_layout(row->settings, &local.rig, layout);
+        json_decref(placement);
+        placement = size_row(opened, job, row, error);
+        for (int card = 0; card < local.rig.count; card++) {
+            local.rig.usable_bytes[card] *= 1 - 0.02 * (1 << tries);
+        }
+    }
+    if (placement && !does_not_fit(row) && !json_equal(asked, row->settings)) {
+        td_warn(row->warnings, "offload_chosen", "Give the same flags to bench, and to llama.cpp.",
+                "%s does not fit on the GPU as it is, so its layers were placed to fit.",
+                td_json_text(row->source, "name"));
+    }
+    json_decref(asked);
+    free(model);
+    return placement;
+}
+
 bool td_predict_row(td_job *job, td_row *row, tokdyno_error *error) {
-    td_json_set_nulls(row->result, "fit tier basis prefill_tok_s decode_tok_s ttft_ms full_context "
-                                   "memory rehearsal");
-    td_worker *worker =
-        td_row_get_headers(job, row, error) ? td_job_start_worker(job, error) : NULL;
-    td_job_progress(job, "reading the header", -1);
-    json_t *opened =
-        worker ? td_row_open_model(row, worker, json_pack("{ss}", "op", "open"), TD_QUICK_MS, error)
-               : NULL;
-    json_t *placement = opened ? td_predict_memory(job, row, worker, opened, error) : NULL;
+    if (td_json_at(row->source, "published_bytes")) {
+        td_warn(row->warnings, "types_unknown",
+                "Predict its file, as hf:OWNER/REPO:QUANT, to have the true ones.",
+                "Only the size of %s is on record, so usual types stand in for its own.",
+                td_json_text(row->source, "name"));
+    }
+    if (job->estimator) {
+        return td_predict_elsewhere(job, row, error);
+    }
+    td_start_prediction(row);
+    td_opened opened = {0};
+    json_t *placement = size_best_offload(&opened, job, row, error);
     bool ok = placement != NULL;
     if (ok) {
+        json_object_set_new(row->result, "active_bytes",
+                            td_json_new_whole(td_json_sum(placement, "active_bytes")));
+        td_report_flags(row);
+        td_warn_of_no_fit(job, row);
         row->stage = "inference";
-        ok = predict_speed(job, row, worker, td_json_at(opened, "context"), placement, error);
-    } else {
-        td_worker_stop(worker);
+        ok = predict_speed(&opened, placement, error);
     }
+    td_close_row(&opened);
     json_decref(placement);
-    json_decref(opened);
     return ok;
 }

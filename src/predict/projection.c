@@ -35,7 +35,7 @@ static bool add_device_time(td_job *job, const td_row *row, td_worker *worker, c
     double ms_per_product =
         td_json_number(many, "ms") / td_json_number(many, "weights") / (double)micro_batch;
     for (int w = 0; w < TD_WORKLOADS; w++) {
-        double tokens = (double)workloads[w].tokens;
+        double tokens = workloads[w].tier == TD_MEASURED ? 0 : (double)workloads[w].tokens;
         double filled =
             ((double)workloads[w].depth + tokens / 2) / td_json_number(row->settings, "n_ctx");
         double bytes = td_json_number(device, "active_bytes") +
@@ -70,7 +70,10 @@ bool td_project(td_job *job, const td_row *row, const json_t *placement,
     for (int w = 0; w < TD_WORKLOADS; w++) {
         bool known = workloads[w].tokens > 0 &&
                      !(workloads[w].prefill && prefill_borrows_gpu(job, placement));
-        workloads[w].ms = (td_estimate){known ? 0 : NAN, NAN, NAN};
+        if (workloads[w].tier != TD_MEASURED) {
+            workloads[w].ms = (td_estimate){known ? 0 : NAN, NAN, NAN};
+            workloads[w].basis = "matmul";
+        }
     }
     td_worker *worker = td_job_start_worker(job, error);
     bool ok = worker != NULL;

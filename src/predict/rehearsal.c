@@ -1,9 +1,10 @@
 #include "predict/rehearsal.h"
 
+#include "catalog/shaped_source.h"
 #include "machine/machine.h"
-#include "model/builtin.h"
 #include "predict/sampler.h"
 #include "predict/schedule.h"
+#include "store/digest.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -15,12 +16,13 @@
 #define WHOLE_STEP_FLOPS 1e10
 
 /* How far a rehearsal lies from a real run made at the same moment, as a standard deviation of the
- * logarithm, and how far once it is extended along a line. docs/predict.md gives their origin. */
+ * logarithm, and how far once it is extended along a line, or runs on other devices than the CPU.
+ * docs/predict.md gives their origin. */
 #define METHOD_ERROR 0.04
 #define EXTRAPOLATION_ERROR 0.15
+#define DEVICE_ERROR 0.15
 
-/* Standard deviations that hold 90%: of a known one, and of one estimated from seven rounds. */
-#define NORMAL_90 1.645
+/* Standard deviations that hold 90%, when estimated from seven rounds. */
 #define STUDENT_90 1.943
 _Static_assert(TD_ROUNDS == 7, "STUDENT_90 is for six degrees of freedom");
 
@@ -34,7 +36,7 @@ typedef struct {
     size_t step_count;
     bool extrapolated[TD_WORKLOADS];
     int64_t deepest_prefill;
-    json_t *listing; /* the worker's reply, which owns the signatures */
+    const json_t *listing; /* the worker's reply, which owns the signatures */
     td_unit *units;
     size_t unit_count;
 } plan;
@@ -58,6 +60,9 @@ static int64_t deepest_prefill(const td_row *row, const json_t *context) {
 
 static void schedule_steps(plan *made, const json_t *context, const td_workload *workloads) {
     for (int w = 0; w < TD_WORKLOADS; w++) {
+        if (workloads[w].tier == TD_MEASURED) {
+            continue;
+        }
         td_schedule schedule =
             workloads[w].prefill ? td_schedule_prefill(workloads[w].depth, workloads[w].tokens,
                                                        td_max(1, td_json_int(context, "n_batch")),
@@ -115,6 +120,8 @@ static bool gather_units(plan *made, tokdyno_error *error) {
     TD_EACH (listed, steps) {
         most += 1 + json_array_size(td_json_at(listed, "operations"));
     }
+    free(made->units);
+    made->unit_count = 0;
     made->units = calloc(most, sizeof *made->units);
     if (!made->units) {
         return TD_FAIL(error, TD_NO_MEMORY);
@@ -122,9 +129,10 @@ static bool gather_units(plan *made, tokdyno_error *error) {
     TD_EACH (listed, steps) {
         planned_step planned = made->steps[listed_index];
         /* On a line, the operations that both ends share must cancel exactly. */
-        bool whole = !planned.step.extrapolates &&
-                     td_json_number(listed, "bytes") <= WHOLE_STEP_BYTES &&
-                     td_json_number(listed, "flops") <= WHOLE_STEP_FLOPS;
+        bool whole =
+            !td_json_at(listed, "operations") ||
+            (!planned.step.extrapolates && td_json_number(listed, "bytes") <= WHOLE_STEP_BYTES &&
+             td_json_number(listed, "flops") <= WHOLE_STEP_FLOPS);
         if (whole) {
             use_unit(made, listed, planned.workload, planned.step.weight);
         }
@@ -166,31 +174,21 @@ static void save_units(const plan *made, td_cache *cache, const char *scope, dou
     json_decref(entries);
 }
 
-static bool time_units(plan *made, td_job *job, td_row *row, td_worker *worker,
-                       tokdyno_error *error) {
-    int64_t threads = td_json_int(row->settings, "n_threads");
-    td_scope scope = td_job_scope(job, threads);
-    double budget_ms = 1e3 * td_json_number(job->request->values, "max_time");
-    size_t missing = recall_units(made, job->cache, scope.text, budget_ms);
-    json_object_set_new(row->result, "rehearsal",
-                        json_pack("{sI sI}", "timed", (json_int_t)missing, "cached",
-                                  (json_int_t)(made->unit_count - missing)));
-    if (missing == 0) {
-        return true;
-    }
-    td_watch watch = td_watch_start(worker);
-
-    if (!td_sample_units(job, worker, made->units, made->unit_count, budget_ms, error)) {
+static bool time_units(plan *made, td_opened *opened, double budget_ms, tokdyno_error *error) {
+    td_job *job = opened->job;
+    int64_t threads = td_json_int(opened->row->settings, "n_threads");
+    td_watch watch = td_watch_start(opened->worker);
+    if (!td_sample_units(job, opened->worker, made->units, made->unit_count, budget_ms, error)) {
         return false;
     }
-    if (!td_watch_end(job, watch, worker, threads, row->warnings)) {
-        save_units(made, job->cache, scope.text, budget_ms);
+    if (!td_watch_end(job, watch, opened->worker, threads, opened->row->warnings)) {
+        save_units(made, job->cache, td_job_scope(job, threads).text, budget_ms);
     }
     return true;
 }
 
 /* Drift is not divided by the number of rounds: a later run meets another state of the machine. */
-static td_estimate add_up(const plan *made, int workload, double *spread) {
+static td_estimate add_up(const plan *made, int workload, double method, double *spread) {
     double ms = 0;
     double deviation = 0;
     for (size_t i = 0; i < made->unit_count; i++) {
@@ -201,16 +199,62 @@ static td_estimate add_up(const plan *made, int workload, double *spread) {
         }
     }
     *spread = fabs(deviation) / ms;
-    double method = made->extrapolated[workload] ? EXTRAPOLATION_ERROR : METHOD_ERROR;
-    double factor = exp(hypot(NORMAL_90 * method, STUDENT_90 * *spread));
+
+    double factor = exp(hypot(TD_NORMAL_90 * method, STUDENT_90 * *spread));
     return (td_estimate){ms > 0 ? ms : NAN, ms / factor, ms * factor};
+}
+
+static int by_share(const void *left, const void *right) {
+    double more = td_json_number(*(json_t *const *)right, "share") -
+                  td_json_number(*(json_t *const *)left, "share");
+    return (more > 0) - (more < 0);
+}
+
+static json_t *explain(const plan *made, int workload, double ms) {
+    json_t *units = json_array();
+    for (size_t i = 0; i < made->unit_count; i++) {
+        const td_unit *unit = &made->units[i];
+        double uses = unit->uses[workload];
+        json_array_append_new(units, fabs(uses * unit->ms) >= 0.01 * ms
+                                         ? json_pack("{ss sf sf sf}", "signature", unit->signature,
+                                                     "count", uses, "ms", unit->ms, "share",
+                                                     uses * unit->ms / ms)
+                                         : NULL);
+    }
+    td_json_sort(units, by_share);
+    return json_pack("{so}", "units", units);
+}
+
+/* Steps are timed one at a time, where a real run may pass them along several devices at once. */
+static void allow_for_overlap(const plan *made, td_row *row, td_workload *workload) {
+    double devices = td_json_number(made->listing, "devices");
+    double steps = ceil((double)workload->tokens / td_json_number(row->settings, "n_ubatch"));
+    if (workload->prefill && devices > 1 && steps > 1) {
+        workload->ms.low *= (steps + devices - 1) / (steps * devices);
+        td_warn(row->warnings, "overlap", "The interval allows for that, and bench measures it.",
+                "Several devices may work on a long prompt at once, which a rehearsal leaves out.");
+    }
 }
 
 static void estimate_workloads(const plan *made, td_row *row, td_workload *workloads) {
     double widest = 0;
     for (int w = 0; w < TD_WORKLOADS; w++) {
+        if (workloads[w].tier == TD_MEASURED) {
+            continue;
+        }
         double spread = 0;
-        workloads[w].ms = add_up(made, w, &spread);
+        double method = td_json_int(made->listing, "devices") > 0 ? DEVICE_ERROR : METHOD_ERROR;
+        workloads[w].method_error =
+            made->extrapolated[w] ? fmax(method, EXTRAPOLATION_ERROR) : method;
+        workloads[w].ms = add_up(made, w, workloads[w].method_error, &spread);
+        workloads[w].tier = TD_DERIVED;
+        workloads[w].basis = "rehearsal";
+        allow_for_overlap(made, row, &workloads[w]);
+        if (w <= TD_DECODE) {
+            json_object_set_new(td_json_at(row->result, "rehearsal"),
+                                w == TD_PREFILL ? "prefill_tok_s" : "decode_tok_s",
+                                td_figure_predicted_rate(workloads[w].tokens, workloads[w].ms));
+        }
         widest = fmax(widest, spread);
         if (made->extrapolated[w]) {
             td_warn(row->warnings, "extrapolated", "Use bench with -d to measure it.",
@@ -231,29 +275,66 @@ static void estimate_workloads(const plan *made, td_row *row, td_workload *workl
 static bool check_engine(td_worker *worker, const td_row *row, tokdyno_error *error) {
     json_t *reply = td_worker_call(
         worker,
-        json_pack("{ss so s{si si si sO ss ss ss ss}}", "op", "check", "model",
-                  td_builtin_tiny_source(), "settings", "n_ctx", 64, "n_batch", 64, "n_ubatch", 64,
-                  "n_threads", td_json_at(row->settings, "n_threads"), "devices", "none", "type_k",
-                  "f16", "type_v", "f16", "flash_attn", "auto"),
+        json_pack("{ss so s{si si si sO si sO ss ss ss}}", "op", "check", "model", td_tiny_source(),
+                  "settings", "n_ctx", 64, "n_batch", 64, "n_ubatch", 64, "n_threads",
+                  td_json_at(row->settings, "n_threads"), "n_gpu_layers", -1, "devices",
+                  td_json_at(row->settings, "devices"), "type_k", "f16", "type_v", "f16",
+                  "flash_attn", "auto"),
         TD_QUICK_MS, error);
     json_decref(reply);
     return reply != NULL;
 }
 
-bool td_rehearse(td_job *job, td_row *row, td_worker *worker, const json_t *context,
-                 td_workload workloads[TD_WORKLOADS], tokdyno_error *error) {
-    plan made = {.deepest_prefill = deepest_prefill(row, context)};
-    schedule_steps(&made, context, workloads);
-    td_job_progress(job, "listing the operations", -1);
-    if (check_engine(worker, row, error)) {
-        made.listing = td_worker_call(worker, plan_request(&made, job, row), TD_NO_LIMIT, error);
+/* Returns whether it has the units, and with `*missing` how many are still to be timed. */
+static bool list_units(plan *made, td_opened *opened, double budget_ms, size_t *missing,
+                       tokdyno_error *error) {
+    td_job *job = opened->job;
+    td_scope scope = td_job_scope(job, td_json_int(opened->row->settings, "n_threads"));
+    json_t *request = plan_request(made, job, opened->row);
+    char *steps = json_dumps(td_json_at(request, "steps"), JSON_COMPACT);
+    td_label name;
+    snprintf(name.text, sizeof name.text, "plan %.32s", td_uid_of(steps ? steps : "").text);
+    free(steps);
+    made->listing = td_opened_recall(opened, name.text);
+    bool ok = made->listing && gather_units(made, NULL) &&
+              recall_units(made, job->cache, scope.text, budget_ms) == 0;
+    if (!ok) {
+        td_worker *worker = td_opened_worker(opened, error);
+        td_job_progress(job, "listing the operations", -1);
+        made->listing =
+            worker && check_engine(worker, opened->row, error)
+                ? td_opened_ask(opened, name.text, json_incref(request), TD_NO_LIMIT, error)
+                : NULL;
+        ok = made->listing && gather_units(made, error);
+        *missing = ok ? recall_units(made, job->cache, scope.text, budget_ms) : 0;
     }
-    bool ok =
-        made.listing && gather_units(&made, error) && time_units(&made, job, row, worker, error);
+    json_decref(request);
+    return ok;
+}
+
+bool td_rehearse(td_opened *opened, double budget_ms, td_workload workloads[TD_WORKLOADS],
+                 tokdyno_error *error) {
+    const json_t *context = td_json_at(opened->reply, "context");
+    plan made = {.deepest_prefill = deepest_prefill(opened->row, context)};
+    schedule_steps(&made, context, workloads);
+    size_t missing = 0;
+    bool ok = list_units(&made, opened, budget_ms, &missing, error) &&
+              (missing == 0 || time_units(&made, opened, budget_ms, error));
     if (ok) {
-        estimate_workloads(&made, row, workloads);
+        json_object_set_new(opened->row->result, "rehearsal",
+                            json_pack("{sI sI sn sn}", "timed", (json_int_t)missing, "cached",
+                                      (json_int_t)(made.unit_count - missing), "prefill_tok_s",
+                                      "decode_tok_s"));
+        estimate_workloads(&made, opened->row, workloads);
+        for (int w = TD_PREFILL;
+             w <= TD_DECODE && td_json_flag(opened->job->request->values, "explain"); w++) {
+            if (workloads[w].tokens > 0 && workloads[w].tier == TD_DERIVED) {
+                td_json_set_at(opened->row->result,
+                               w == TD_PREFILL ? "explain.prefill" : "explain.decode",
+                               explain(&made, w, workloads[w].ms.value));
+            }
+        }
     }
     free(made.units);
-    json_decref(made.listing);
     return ok;
 }

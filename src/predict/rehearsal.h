@@ -1,9 +1,9 @@
 /* Predicts durations by timing the engine's kernels on the model's shapes. */
 #pragma once
 
-#include "job/job.h"
+#include "predict/opened.h"
 #include "predict/workload.h"
 
-/* The worker has the row's model open, and `context` is what it said of it. */
-bool td_rehearse(td_job *job, td_row *row, td_worker *worker, const json_t *context,
-                 td_workload workloads[TD_WORKLOADS], tokdyno_error *error);
+/* Settles the workloads that were not measured, and sets the result's `rehearsal`. */
+bool td_rehearse(td_opened *opened, double budget_ms, td_workload workloads[TD_WORKLOADS],
+                 tokdyno_error *error);

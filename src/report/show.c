@@ -50,6 +50,15 @@ td_label td_show_share(double share) {
     return label;
 }
 
+td_label td_show_amount(double number) {
+    td_label label = isnan(number) ? (td_label){"-"} : td_label_number(number);
+    size_t length = strlen(label.text);
+    while (strchr(label.text, '.') && strchr("0.", label.text[length - 1])) {
+        label.text[--length] = '\0';
+    }
+    return label;
+}
+
 td_label td_show_op(const json_t *op) {
     const char *type = td_json_text(op, "type");
     bool typed = *type && strcmp(type, "f32") != 0;

@@ -40,12 +40,19 @@ static void show_models(td_text *out, const json_t *document, bool markdown) {
     if (json_array_size(results) == 1 && !markdown) {
         td_view_model(out, document, json_array_get(results, 0));
     } else if (json_array_size(results) > 0) {
+        if (td_json_at(results, "0.hardware")) {
+            td_show_hardware(out, td_json_at(results, "0.hardware"));
+            td_text_add(out, "\n\n");
+        }
         td_table_finish(out, td_results_table(results, is_kind(document, "predict")), markdown);
         TD_EACH (result, results) {
-            if (td_has_suite_views(result)) {
+            if (td_has_suite_views(result) || td_json_at(result, "explain")) {
                 td_text_add(out, "\n");
                 show_heading(out, document, result, markdown);
                 td_view_suites(out, result, markdown, false);
+                td_text_add(out, markdown && td_json_at(result, "explain") ? "```" : "");
+                td_view_explanation(out, result);
+                td_text_add(out, markdown && td_json_at(result, "explain") ? "```\n" : "");
             }
         }
     }
@@ -97,6 +104,12 @@ static void show(td_text *out, const json_t *document, bool markdown) {
         td_view_import(out, document);
     } else if (is_kind(document, "export")) {
         td_view_export(out, document);
+    } else if (is_kind(document, "fit")) {
+        td_view_fit(out, document, markdown);
+    } else if (is_kind(document, "hardware")) {
+        td_view_catalog_devices(out, document, markdown);
+    } else if (td_json_flag(document, "catalog")) {
+        td_view_catalog_models(out, document, markdown);
     } else if (is_kind(document, "models")) {
         td_view_local_models(out, document, markdown);
     } else {
@@ -143,7 +156,8 @@ static void add_new_warnings(td_text *out, const json_t *warnings, json_t *seen)
 void td_report_warnings(td_text *out, json_t *document) {
     json_t *seen = json_object();
     add_new_warnings(out, td_json_at(document, "warnings"), seen);
-    TD_EACH (result, td_json_at(document, "results")) {
+    /* What fit assumes for each of its rows would drown its table. */
+    TD_EACH (result, is_kind(document, "fit") ? NULL : td_json_at(document, "results")) {
         add_new_warnings(out, td_json_at(result, "warnings"), seen);
         if (td_json_at(result, "error")) {
             td_text_add(out, "error: %s: %s\n",

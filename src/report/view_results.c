@@ -37,8 +37,16 @@ static void add_outcome(json_t *row, const json_t *result, bool predicted, bool 
                         false);
     }
     td_table_add_cell(row, "%s", td_show_value(td_json_at(result, "ttft_ms"), true).text);
-    bool rough = strcmp(td_json_text(result, "tier"), "projected") == 0;
-    td_table_add_cell(row, "%s", rough ? "rough" : td_json_text(result, "error.type"));
+    td_table_add_cell(row, "%s",
+                      td_json_text(result, td_json_at(result, "error") ? "error.type" : "tier"));
+    if (td_json_at(result, "predicted")) {
+        json_array_set_new(
+            row, json_array_size(row) - 1,
+            td_json_new_format(
+                "predicted %s and %s",
+                td_show_value(td_json_at(result, "predicted.prefill_tok_s"), false).text,
+                td_show_value(td_json_at(result, "predicted.decode_tok_s"), false).text));
+    }
 }
 
 json_t *td_results_table(const json_t *results, bool predicted) {
@@ -62,9 +70,10 @@ json_t *td_results_table(const json_t *results, bool predicted) {
         }
     }
     const char *second_decode = predicted ? "decode when full" : "each sequence";
-    json_t *headings = json_pack(
-        "[ssss s* ss]", predicted ? "fit" : "load", predicted ? "memory" : "peak memory",
-        "prefill tok/s", "decode tok/s", two_decodes ? second_decode : NULL, "first token", "note");
+    json_t *headings =
+        json_pack("[ssss s* ss]", predicted ? "fit" : "load", predicted ? "memory" : "peak memory",
+                  "prefill tok/s", "decode tok/s", two_decodes ? second_decode : NULL,
+                  "first token", predicted ? "<tier" : "<note");
     json_array_extend(heading, headings);
     json_decref(headings);
     TD_EACH (result, results) {

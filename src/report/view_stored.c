@@ -13,6 +13,9 @@ static const char *note_of(const json_t *record) {
     if (td_json_at(record, "imported")) {
         return td_json_text(record, "imported.from");
     }
+    if (td_json_at(record, "hardware")) {
+        return td_json_text(record, "hardware.name");
+    }
     return strcmp(td_json_text(record, "fit"), "no") == 0 ? "does not fit" : "";
 }
 

@@ -13,6 +13,9 @@ td_label td_show_bytes(const json_t *object, const char *path);
 td_label td_show_number(double number);
 td_label td_show_share(double share);
 
+/* The same without a fraction that is 0. */
+td_label td_show_amount(double number);
+
 /* An operation, with its type where that is not f32. */
 td_label td_show_op(const json_t *op);
 
@@ -35,6 +38,7 @@ void td_show_flags(td_text *out, const json_t *settings);
 void td_show_all_flags(td_text *out, const json_t *result);
 
 void td_show_engine(td_text *out, const json_t *engine);
+void td_show_hardware(td_text *out, const json_t *hardware);
 
 /* The lines that start and end a result about a model. */
 void td_show_heading(td_text *out, const json_t *document, const json_t *result);
@@ -42,6 +46,8 @@ void td_show_failure(td_text *out, const json_t *result);
 
 /* Everything about one result. */
 void td_view_profile(td_text *out, const json_t *result, bool markdown);
+void td_view_explanation(td_text *out, const json_t *result);
+void td_view_fit(td_text *out, const json_t *document, bool markdown);
 void td_view_machine(td_text *out, const json_t *document);
 void td_view_model(td_text *out, const json_t *document, const json_t *result);
 
@@ -59,3 +65,5 @@ void td_view_history(td_text *out, const json_t *document, bool markdown);
 void td_view_import(td_text *out, const json_t *document);
 void td_view_export(td_text *out, const json_t *document);
 void td_view_local_models(td_text *out, const json_t *document, bool markdown);
+void td_view_catalog_models(td_text *out, const json_t *document, bool markdown);
+void td_view_catalog_devices(td_text *out, const json_t *document, bool markdown);

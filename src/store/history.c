@@ -99,7 +99,8 @@ static void read_integer(sqlite3_stmt *row, void *integer) {
 /* The names and descriptions of the devices that the result ran on. */
 static json_t *describe_devices(const json_t *record) {
     td_text text = {0};
-    td_text_add(&text, "%s", td_json_text(record, "imported.gpu"));
+    td_text_add(&text, "%s%s", td_json_text(record, "imported.gpu"),
+                td_json_text(record, "hardware.name"));
     TD_EACH (device, td_json_at(record, "devices_used")) {
         const char *name = td_json_text(device, "");
         const json_t *known = td_json_find(td_json_at(record, "machine.devices"), "name", name);

@@ -2,7 +2,8 @@
 
 The script, its one argument, maps a request's op to a fault, and may have `run_ms` (durations for
 each phase, of which the last repeats), `unit_ms` (a timing for each round, for all units), `build`,
-`log` (a file for the requests) and any of DEVICE_KEYS.
+`log` (a file for the requests), `kills` (for an op, the id of a server to end first) and any
+of DEVICE_KEYS.
 """
 
 import json
@@ -23,7 +24,7 @@ def ask_real(line):
     real.stdin.write(line)
     real.stdin.flush()
     steps = 0
-    while "progress" in (reply := json.loads(real.stdout.readline())):
+    while "progress" in (reply := json.loads(real.stdout.readline() or sys.exit(1))):
         steps += reply["progress"] >= 0
         print(json.dumps(reply), flush=True)
     if "log" in script:
@@ -51,6 +52,8 @@ def fail(fault):
 def answer(line):
     request = json.loads(line)
     op = request["op"]
+    if op in script.get("kills", {}):
+        os.kill(script["kills"].pop(op), signal.SIGKILL)
     if op in script:
         return fail(script[op])
     if op == "run" and "run_ms" in script:

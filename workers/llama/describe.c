@@ -64,17 +64,16 @@ static json_t *describe_devices(void) {
         bool sized = known.memory_total > 0;
         json_array_append_new(
             devices,
-            json_pack("{ss so ss ss sb so so so}", "name", ggml_backend_dev_name(device),
-                      "description", td_json_new_text(ggml_backend_dev_description(device)), "type",
-                      device_type(device), "backend",
-                      td_starts_with(ggml_backend_dev_name(device), "RPC")
-                          ? "RPC"
-                          : ggml_backend_reg_name(ggml_backend_dev_backend_reg(device)),
-                      "unified", shares_host_memory(device), "total_bytes",
-                      td_json_new_count(sized ? (int64_t)known.memory_total : TD_UNKNOWN),
-                      "free_bytes",
-                      td_json_new_count(sized ? (int64_t)known.memory_free : TD_UNKNOWN),
-                      "pci_address", td_json_new_text(id)));
+            json_pack(
+                "{ss so ss ss sb so so so}", "name", ggml_backend_dev_name(device), "description",
+                td_json_new_text(ggml_backend_dev_description(device)), "type", device_type(device),
+                "backend",
+                is_remote(device) ? "RPC"
+                                  : ggml_backend_reg_name(ggml_backend_dev_backend_reg(device)),
+                "unified", shares_host_memory(device), "total_bytes",
+                td_json_new_count(sized ? (int64_t)known.memory_total : TD_UNKNOWN), "free_bytes",
+                td_json_new_count(sized ? (int64_t)known.memory_free : TD_UNKNOWN), "pci_address",
+                td_json_new_text(id)));
     }
     return devices;
 }

@@ -13,6 +13,10 @@ ggml_backend_dev_t memory_owner(ggml_backend_buffer_type_t type) {
     return !device || ggml_backend_buft_is_host(type) ? cpu_device() : device;
 }
 
+bool is_remote(ggml_backend_dev_t device) {
+    return td_starts_with(ggml_backend_dev_name(device), "RPC");
+}
+
 bool shares_host_memory(ggml_backend_dev_t device) {
     return ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_IGPU ||
            (td_list_has("MTL|Metal", "|",

@@ -9,6 +9,9 @@ ggml_backend_dev_t cpu_device(void);
 /* The device whose memory a buffer type takes. Pinned host memory counts as the CPU's. */
 ggml_backend_dev_t memory_owner(ggml_backend_buffer_type_t type);
 
+/* Behind an RPC server. */
+bool is_remote(ggml_backend_dev_t device);
+
 /* Integrated GPUs and Apple's take their memory from the host's. */
 bool shares_host_memory(ggml_backend_dev_t device);
 

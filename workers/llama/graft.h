@@ -2,7 +2,10 @@
  *
  * Tensors of one type lie one after another around a ring of that type. A ring's size follows its
  * share of what a token reads, so a byte is read again only after about `budget` others, and has
- * left the CPU's cache by then. A model below the budget gets its true footprint. */
+ * left the CPU's cache by then. A model below the budget gets its true footprint.
+ *
+ * Another device cannot map memory twice. There a family gets a plain buffer, and starts again at
+ * its beginning where a tensor would not fit. Each device has a budget of its own. */
 #pragma once
 
 #include "pattern.h"
@@ -20,6 +23,8 @@ typedef struct {
     size_t total_bytes, largest_bytes;
     double read_bytes;
     ring memory;
+    ggml_backend_buffer_t on_device; /* what `memory` describes, or NULL on the host */
+    bool holds_weights;
     size_t cursor;
 } tensor_family;
 
@@ -27,6 +32,10 @@ typedef struct {
     tensor_family families[128];
     size_t count;
     bool filled;
+    uint64_t identity; /* of all tensors: their shapes, types and places */
+    int devices;       /* other than the CPU, that take part */
+    bool local_gpu;    /* whether one of them is in this machine */
+    bool host_weights; /* whether a token reads any from the host's memory */
 } graft;
 
 /* Gives every tensor an address. Release the graft after the context, whether or not this works. */

@@ -156,12 +156,29 @@ static bool read_files(model_header *header, const json_t *files, tokdyno_error 
     return true;
 }
 
+/* Of booleans or of integers, one for each layer at most. */
+static void set_array(struct gguf_context *gguf, const char *key, const json_t *values) {
+    enum { LONGEST = 512 };
+    int32_t numbers[LONGEST];
+    int8_t flags[LONGEST];
+    size_t count = (size_t)td_min((int64_t)json_array_size(values), LONGEST);
+    for (size_t i = 0; i < count; i++) {
+        numbers[i] = (int32_t)json_integer_value(json_array_get(values, i));
+        flags[i] = json_is_true(json_array_get(values, i));
+    }
+    bool boolean = json_is_boolean(json_array_get(values, 0));
+    gguf_set_arr_data(gguf, key, boolean ? GGUF_TYPE_BOOL : GGUF_TYPE_INT32,
+                      boolean ? (void *)flags : numbers, count);
+}
+
 static bool build_shape(model_header *header, const json_t *shape, tokdyno_error *error) {
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (td_json_at(shape, "keys"), key, value) {
         if (json_is_string(value)) {
             gguf_set_val_str(header->gguf, key, json_string_value(value));
+        } else if (json_is_array(value)) {
+            set_array(header->gguf, key, value);
         } else if (json_is_integer(value)) {
             gguf_set_val_u32(header->gguf, key, (uint32_t)json_integer_value(value));
         } else {
@@ -175,8 +192,9 @@ static bool build_shape(model_header *header, const json_t *shape, tokdyno_error
     TD_EACH (row, rows) {
         enum ggml_type type = GGML_TYPE_F32;
         ok = ok && find_type(td_json_text(row, "type"), &type, error);
-        struct ggml_tensor *tensor = ggml_new_tensor_2d(tensors, type, td_json_int(row, "dims.0"),
-                                                        td_max(1, td_json_int(row, "dims.1")));
+        struct ggml_tensor *tensor = ggml_new_tensor_3d(tensors, type, td_json_int(row, "dims.0"),
+                                                        td_max(1, td_json_int(row, "dims.1")),
+                                                        td_max(1, td_json_int(row, "dims.2")));
         ok = ok && add_tensor(header, ggml_set_name(tensor, td_json_text(row, "name")), error);
     }
     ggml_free(tensors);

@@ -1,4 +1,5 @@
 /* The llama.cpp worker. It holds one model, either real or rehearsed. */
+#include "anatomy.h"
 #include "describe.h"
 #include "device_pool.h"
 #include "embedding.h"
@@ -14,21 +15,26 @@
 #include "tokenizer.h"
 
 #include <llama.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
 static const operation OPERATIONS[] = {
-    {"describe", handle_describe}, {"load", handle_load},         {"run", handle_run},
-    {"unload", handle_unload},     {"open", handle_open},         {"size", handle_size},
-    {"check", handle_check},       {"plan", handle_plan},         {"time", handle_time},
-    {"matmul", handle_matmul},     {"generate", handle_generate}, {"pool", handle_pool},
-    {"inspect", handle_inspect},   {"tokenize", handle_tokenize}, {"embed", handle_embed},
+    {"describe", handle_describe}, {"anatomy", handle_anatomy}, {"load", handle_load},
+    {"run", handle_run},           {"unload", handle_unload},   {"open", handle_open},
+    {"size", handle_size},         {"check", handle_check},     {"plan", handle_plan},
+    {"time", handle_time},         {"matmul", handle_matmul},   {"generate", handle_generate},
+    {"pool", handle_pool},         {"inspect", handle_inspect}, {"tokenize", handle_tokenize},
+    {"embed", handle_embed},
 };
 
 int main(void) {
     /* A crash becomes a row. It must not start a debugger or leave a core file of many GB. */
     setenv("GGML_NO_BACKTRACE", "1", 1);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+
+    /* A server that has gone must fail a write, which ggml reports, and not end us in silence. */
+    signal(SIGPIPE, SIG_IGN);
 
     capture_engine_log();
     load_back_ends();

@@ -1,14 +1,17 @@
 #include "probe.h"
 
 #include "core/clock.h"
+#include "device_memory.h"
 #include "devices.h"
 #include "protocol.h"
 #include "stage.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { ALIGNMENT = 64 };
+/* Enough for any device. */
+enum { ALIGNMENT = 256 };
 
 static const struct ggml_tensor *operand(const struct ggml_tensor *node, int slot) {
     return slot == RESULT ? node : node->src[slot];
@@ -28,7 +31,7 @@ static operand_kind kind_of(const struct ggml_tensor *node, int slot) {
     }
     if (slot == RESULT) {
         const struct ggml_tensor *first = node->src[0];
-        bool in_place = first && first->data == node->data &&
+        bool in_place = memory_device(node) == cpu_device() && first && first->data == node->data &&
                         ggml_nbytes(first) >= ggml_nbytes(node) &&
                         kind_of(node, 0) == OPERAND_ACTIVATION;
         return in_place ? OPERAND_IN_PLACE : OPERAND_ACTIVATION;
@@ -46,7 +49,7 @@ probe *new_probe(const struct ggml_tensor *node, signature signed_as) {
     if (!made) {
         return NULL;
     }
-    *made = (probe){.signed_as = signed_as};
+    *made = (probe){.signed_as = signed_as, .device = memory_device(node)};
     char *spare = (char *)made + header;
     for (int slot = 0; slot < OPERANDS; slot++) {
         made->kinds[slot] = kind_of(node, slot);
@@ -62,7 +65,8 @@ probe *new_probe(const struct ggml_tensor *node, signature signed_as) {
             copy->src[source] = slot == RESULT && node->src[source] ? &made->tensors[source] : NULL;
         }
         if (made->kinds[slot] == OPERAND_INPUT) {
-            copy->data = memcpy(spare, copy->data, ggml_nbytes(copy));
+            read_tensor(operand(node, slot), spare);
+            copy->data = made->inputs[slot] = spare;
             spare += room_for(copy);
         }
     }
@@ -137,9 +141,13 @@ static void fill_indexes(probe_bench *bench, struct ggml_tensor *tensor, int64_t
     }
 }
 
+static bool holds_indexes(const struct ggml_tensor *tensor) {
+    return tensor->type == GGML_TYPE_I32 || tensor->type == GGML_TYPE_I64;
+}
+
 static bool fill_activation(probe_bench *bench, probe *timed, int slot) {
     struct ggml_tensor *tensor = &timed->tensors[slot];
-    if (tensor->type == GGML_TYPE_I32 || tensor->type == GGML_TYPE_I64) {
+    if (holds_indexes(tensor)) {
         fill_indexes(bench, tensor, td_max(1, index_range(&timed->tensors[RESULT], slot)));
         return true;
     }
@@ -147,6 +155,9 @@ static bool fill_activation(probe_bench *bench, probe *timed, int slot) {
     if (!values->tiles && !make_pattern(values, ggml_backend_dev_buffer_type(cpu_device()),
                                         tensor->type, ACTIVATION_DEVIATION)) {
         return false;
+    }
+    if (tensor->buffer) {
+        return fill_on_device(values, tensor->buffer, tensor->data, ggml_nbytes(tensor));
     }
     fill_with_pattern(values, tensor->data, ggml_nbytes(tensor));
     return true;
@@ -168,13 +179,10 @@ static bool reserve_scratch(probe_bench *bench, const probe *timed) {
 
 static bool prepare_operands(probe_bench *bench, probe *timed) {
     bool ok = reserve_scratch(bench, timed);
-    void **addresses = timed->instances[timed->runs++ % timed->instance_count];
     char *spare = bench->scratch.data;
     for (int slot = 0; ok && slot < OPERANDS; slot++) {
         struct ggml_tensor *tensor = &timed->tensors[slot];
-        if (timed->kinds[slot] == OPERAND_RESIDENT) {
-            tensor->data = addresses[slot];
-        } else if (timed->kinds[slot] == OPERAND_IN_PLACE) {
+        if (timed->kinds[slot] == OPERAND_IN_PLACE) {
             tensor->data = timed->tensors[0].data;
         } else if (timed->kinds[slot] == OPERAND_ACTIVATION) {
             tensor->data = spare;
@@ -185,20 +193,109 @@ static bool prepare_operands(probe_bench *bench, probe *timed) {
     return ok;
 }
 
+static device_bench *find_device_bench(probe_bench *bench, ggml_backend_dev_t device) {
+    device_bench *on = bench->devices;
+    while (on + 1 < bench->devices + TD_COUNT(bench->devices) && on->back_end &&
+           ggml_backend_get_device(on->back_end) != device) {
+        on++;
+    }
+    on->back_end = on->back_end ? on->back_end : ggml_backend_dev_init(device, NULL);
+    return on->back_end && ggml_backend_get_device(on->back_end) == device ? on : NULL;
+}
+
+static bool is_passing(operand_kind kind) {
+    return kind == OPERAND_ACTIVATION || kind == OPERAND_INPUT;
+}
+
+static bool send_indexes(probe_bench *bench, probe *timed, int slot) {
+    struct ggml_tensor *tensor = &timed->tensors[slot];
+    struct ggml_tensor here = *tensor;
+    here.data = calloc(1, ggml_nbytes(tensor));
+    if (here.data) {
+        fill_indexes(bench, &here, td_max(1, index_range(&timed->tensors[RESULT], slot)));
+        ggml_backend_tensor_set(tensor, here.data, 0, ggml_nbytes(tensor));
+    }
+    bool ok = here.data != NULL;
+    free(here.data);
+    return ok;
+}
+
+static size_t room_on(ggml_backend_buffer_type_t type, const struct ggml_tensor *tensor) {
+    return (size_t)td_round_up((int64_t)ggml_backend_buft_get_alloc_size(type, tensor) + 1,
+                               ALIGNMENT);
+}
+
+static bool prepare_on_device(probe_bench *bench, device_bench *on, probe *timed) {
+    ggml_backend_buffer_type_t type = ggml_backend_dev_buffer_type(timed->device);
+    size_t offsets[OPERANDS + 1] = {0};
+    for (int slot = 0; slot < OPERANDS; slot++) {
+        timed->tensors[slot].buffer =
+            is_passing(timed->kinds[slot]) ? NULL : timed->tensors[slot].buffer;
+    }
+    for (int slot = 0; slot < OPERANDS; slot++) {
+        offsets[slot + 1] =
+            offsets[slot] +
+            (is_passing(timed->kinds[slot]) ? room_on(type, &timed->tensors[slot]) : 0);
+    }
+    if (!on->scratch || ggml_backend_buffer_get_size(on->scratch) < offsets[OPERANDS]) {
+        ggml_backend_buffer_free(on->scratch);
+        on->scratch = ggml_backend_buft_alloc_buffer(type, offsets[OPERANDS] + ALIGNMENT);
+        if (!on->scratch) {
+            return false;
+        }
+        ggml_backend_buffer_clear(on->scratch, 0);
+    }
+    bool ok = true;
+    for (int slot = 0; ok && slot < OPERANDS; slot++) {
+        struct ggml_tensor *tensor = &timed->tensors[slot];
+        if (!is_passing(timed->kinds[slot])) {
+            continue;
+        }
+        tensor->buffer = on->scratch;
+        tensor->data = (char *)ggml_backend_buffer_get_base(on->scratch) + offsets[slot];
+        if (timed->kinds[slot] == OPERAND_INPUT) {
+            ggml_backend_tensor_set(tensor, timed->inputs[slot], 0, ggml_nbytes(tensor));
+        } else if (slot != RESULT) {
+            ok = (holds_indexes(tensor) ? send_indexes : fill_activation)(bench, timed, slot);
+        }
+    }
+    return ok;
+}
+
+/* A server answers a read only when it has done all that came before. Returns how long that took.
+ */
+static double wait_for(const struct ggml_tensor *node) {
+    double start = td_now_ms();
+    char first = 0;
+    ggml_backend_tensor_get(node, &first, 0, 1);
+    return td_now_ms() - start;
+}
+
 bool time_probe(probe_bench *bench, probe *timed, double *ms, tokdyno_error *error) {
-    if (!prepare_operands(bench, timed)) {
+    void **addresses = timed->instances[timed->runs++ % timed->instance_count];
+    for (int slot = 0; slot < OPERANDS; slot++) {
+        timed->tensors[slot].data =
+            timed->kinds[slot] == OPERAND_RESIDENT ? addresses[slot] : timed->tensors[slot].data;
+    }
+    bool here = timed->device == cpu_device();
+    device_bench *on = here ? NULL : find_device_bench(bench, timed->device);
+    if (here ? !prepare_operands(bench, timed) : !on || !prepare_on_device(bench, on, timed)) {
         return TD_FAIL(error, TD_NO_MEMORY);
     }
     note_activity();
     struct ggml_tensor *node = &timed->tensors[RESULT];
-    struct ggml_context *context =
-        ggml_init((struct ggml_init_params){ggml_graph_overhead_custom(1, false), NULL, true});
-    struct ggml_cgraph *graph = ggml_new_graph_custom(context, 1, false);
+    struct ggml_context *context = ggml_init(
+        (struct ggml_init_params){ggml_graph_overhead_custom(OPERANDS, false), NULL, true});
+    struct ggml_cgraph *graph = ggml_new_graph_custom(context, OPERANDS, false);
     ggml_graph_add_node(graph, node);
-    ggml_backend_t back_end = back_end_for(bench, node);
+    ggml_backend_t back_end = on ? on->back_end : back_end_for(bench, node);
+    double round_trip_ms = on ? fmin(wait_for(node), wait_for(node)) : 0;
     double start = td_now_ms();
     bool ok = ggml_backend_graph_compute(back_end, graph) == GGML_STATUS_SUCCESS;
-    *ms = td_now_ms() - start;
+    if (on) {
+        wait_for(node);
+    }
+    *ms = fmax(0, td_now_ms() - start - round_trip_ms);
     ggml_free(context);
     return ok || TD_FAIL(error, TOKDYNO_ERROR_RUNTIME, "the engine failed to run %s",
                          timed->signed_as.text);

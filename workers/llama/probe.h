@@ -20,13 +20,21 @@ typedef enum {
 
 typedef struct {
     signature signed_as;
+    ggml_backend_dev_t device;
     struct ggml_tensor tensors[OPERANDS];
+    void *inputs[OPERANDS];
     operand_kind kinds[OPERANDS];
     /* The resident addresses of each layer that has this node. Runs take turns among them, which
      * keeps the weights as cold as in a whole step. */
     void *instances[MOST_INSTANCES][OPERANDS];
     size_t instance_count, runs;
 } probe;
+
+/* Where probes run on another device than the CPU. */
+typedef struct {
+    ggml_backend_t back_end;
+    ggml_backend_buffer_t scratch;
+} device_bench;
 
 /* What all probes share. Start from {0}. */
 typedef struct {
@@ -35,6 +43,7 @@ typedef struct {
     pattern activations[GGML_TYPE_COUNT];
     tokdyno_buffer scratch;
     uint64_t random_state;
+    device_bench devices[64];
 } probe_bench;
 
 /* NULL when memory runs out. */

@@ -32,6 +32,8 @@ typedef struct {
 typedef struct {
     probe *operation; /* NULL for a whole step */
     step whole;
+    bool idle; /* a step with its work skipped, which leaves what crosses between devices */
+    bool has_run;
 } unit;
 
 static struct {
@@ -40,6 +42,7 @@ static struct {
     unit units[MOST_UNITS];
     size_t unit_count;
     json_t *unit_by_signature;
+    int flash_attention;
 } rehearsal;
 
 typedef struct {
@@ -76,8 +79,10 @@ static bool reads_past_table(const struct ggml_tensor *node) {
         !comes_from_inputs(node->src[1])) {
         return false;
     }
-    const int32_t *rows = node->src[1]->data;
-    return rows[ggml_nelements(node->src[1]) - 1] >= node->src[0]->ne[1];
+    const struct ggml_tensor *rows = node->src[1];
+    int32_t last = 0;
+    ggml_backend_tensor_get(rows, &last, ggml_nbytes(rows) - sizeof last, sizeof last);
+    return last >= node->src[0]->ne[1];
 }
 
 static double resident_bytes_read(const struct ggml_tensor *node) {
@@ -113,7 +118,30 @@ static void list_node(struct ggml_tensor *node, void *user) {
     listing->flops += node_flops(node, (node_use){0});
 }
 
+/* Signs a step without looking at its graph. */
+static json_t *describe_blindly(const char *kind, step planned, int64_t id) {
+    struct llama_context *context = rehearsal.on.context;
+    const int64_t parts[] = {planned.position, planned.output, rehearsal.flash_attention,
+                             llama_model_n_swa(llama_get_model(context)),
+                             llama_model_n_head(llama_get_model(context))};
+    return json_pack(
+        "{sI so si}", "unit", (json_int_t)id, "signature",
+        td_json_new_format("%s %" PRId64 " #%016" PRIx64, kind, planned.tokens,
+                           td_hash(rehearsal.on.grafted.identity, parts, sizeof parts)),
+        "count", 1);
+}
+
+/* A GPU fuses operations and overlaps them, and over a network each would cost a round trip. So on
+ * other devices only a prefill behind RPC is taken apart, since a CPU may be at the other end. */
+static bool is_indivisible(step planned) {
+    return rehearsal.on.grafted.local_gpu ||
+           (rehearsal.on.grafted.devices > 0 && planned.tokens == 1);
+}
+
 static json_t *plan_step(step planned, tokdyno_error *error) {
+    if (is_indivisible(planned)) {
+        return describe_blindly("STEP", planned, add_unit((unit){.whole = planned}));
+    }
     step_listing listing = {.operations = json_array(), .hash = TD_HASH_SEED};
     int64_t id = add_unit((unit){.whole = planned});
     bool ok =
@@ -127,6 +155,11 @@ static json_t *plan_step(step planned, tokdyno_error *error) {
     if (!ok) {
         json_decref(listing.operations);
         return NULL;
+    }
+    if (rehearsal.on.grafted.devices > 0) {
+        json_array_append_new(listing.operations,
+                              describe_blindly("TRANSFERS", planned,
+                                               add_unit((unit){.whole = planned, .idle = true})));
     }
     return json_pack(
         "{sI so sf sf so}", "unit", (json_int_t)id, "signature",
@@ -152,6 +185,7 @@ json_t *handle_plan(const json_t *request, tokdyno_error *error) {
         return NULL;
     }
     rehearsal.unit_by_signature = json_object();
+    rehearsal.flash_attention = hollow->context_params.flash_attn_type;
     start_probe_bench(&rehearsal.bench, hollow->context_params.n_threads);
     json_t *planned = json_array();
     TD_EACH (description, td_json_at(request, "steps")) {
@@ -160,7 +194,7 @@ json_t *handle_plan(const json_t *request, tokdyno_error *error) {
             return NULL;
         }
     }
-    return json_pack("{so}", "steps", planned);
+    return json_pack("{so si}", "steps", planned, "devices", rehearsal.on.grafted.devices);
 }
 
 static bool is_near(step timed) {
@@ -172,12 +206,16 @@ static bool is_near(step timed) {
            at + timed.tokens <= llama_n_ctx(context);
 }
 
-static bool time_step(step timed, double *ms, tokdyno_error *error) {
+static bool time_step(step timed, bool idle, double *ms, tokdyno_error *error) {
     if (!is_near(timed) && !seek_stage(&rehearsal.on, timed.position, error)) {
         return false;
     }
+    llama_synchronize(rehearsal.on.context);
     double start = td_now_ms();
-    bool ok = feed_tokens(rehearsal.on.context, NULL, timed.tokens, timed.output, error);
+    /* Only logits show when a server has finished. */
+    bool output = timed.output || rehearsal.on.grafted.devices > 0;
+    bool ok = idle ? walk_step(&rehearsal.on, timed.tokens, output, NULL, NULL, error)
+                   : feed_tokens(rehearsal.on.context, NULL, timed.tokens, output, error);
     llama_synchronize(rehearsal.on.context);
     *ms = td_now_ms() - start;
     return ok;
@@ -185,11 +223,17 @@ static bool time_step(step timed, double *ms, tokdyno_error *error) {
 
 static bool time_unit(const unit *timed, double *ms, tokdyno_error *error) {
     return timed->operation ? time_probe(&rehearsal.bench, timed->operation, ms, error)
-                            : time_step(timed->whole, ms, error);
+                            : time_step(timed->whole, timed->idle, ms, error);
 }
 
 /* Runs the unit once, and on until `ms` have passed. */
-static json_t *sample_unit(const unit *timed, double ms, tokdyno_error *error) {
+static json_t *sample_unit(unit *timed, double ms, tokdyno_error *error) {
+    /* A device may compile its kernels at their first use, which can take any time. */
+    if (rehearsal.on.grafted.devices > 0 && !timed->has_run &&
+        !time_unit(timed, &(double){0}, error)) {
+        return NULL;
+    }
+    timed->has_run = true;
     json_t *samples = json_array();
     double start = td_now_ms();
     bool settled = timed->operation && timed->operation->runs > 0;

@@ -11,16 +11,23 @@
 
 static void mark_result(struct ggml_tensor *node, void *last_result) {
     if (node->op == GGML_OP_MUL_MAT) {
-        *(float *)node->data = UNTOUCHED;
-        *(float **)last_result = node->data;
+        ggml_backend_tensor_set(node, &(float){UNTOUCHED}, 0, sizeof(float));
+        *(struct ggml_tensor **)last_result = node;
     }
 }
 
 static bool skipping_works(stage *on, tokdyno_error *error) {
-    float *logits = NULL;
-    return walk_step(on, 4, true, mark_result, &logits, error) &&
-           ((logits && *logits == UNTOUCHED && context_position(on->context) == 4) ||
-            TD_FAIL(error, TOKDYNO_ERROR_UNSUPPORTED, "this engine does not let nodes be skipped"));
+    struct ggml_tensor *logits = NULL;
+    float first = 0;
+    if (!walk_step(on, 4, true, mark_result, &logits, error)) {
+        return false;
+    }
+    llama_synchronize(on->context);
+    if (logits) {
+        ggml_backend_tensor_get(logits, &first, 0, sizeof first);
+    }
+    return (first == UNTOUCHED && context_position(on->context) == 4) ||
+           TD_FAIL(error, TOKDYNO_ERROR_UNSUPPORTED, "this engine does not let nodes be skipped");
 }
 
 /* The last norm has gains of size 1, so each logit is a sum of n_embd products of a weight and a

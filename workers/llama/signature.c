@@ -1,9 +1,12 @@
 #include "signature.h"
 
 #include "cost.h"
+#include "device_memory.h"
+#include "devices.h"
 #include "stage.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Flash attention passes over masked cells, so equal shapes do not mean equal work. */
@@ -17,7 +20,13 @@ static int64_t open_cells(const struct ggml_tensor *node, mask_memo *memo) {
             return memo->open_cells[i];
         }
     }
-    int64_t count = open_cells_among(mask->data, ggml_nbytes(mask) / sizeof(ggml_fp16_t));
+    ggml_fp16_t *cells = malloc(ggml_nbytes(mask));
+    if (!cells) {
+        return 0;
+    }
+    read_tensor(mask, cells);
+    int64_t count = open_cells_among(cells, ggml_nbytes(mask) / sizeof *cells);
+    free(cells);
     size_t slot = memo->next++ % TD_COUNT(memo->masks);
     memo->masks[slot] = mask;
     memo->open_cells[slot] = count;
@@ -47,6 +56,10 @@ signature sign_node(const struct ggml_tensor *node, mask_memo *memo) {
     uint64_t rest = td_hash_number(TD_HASH_SEED, open_cells(node, memo));
     rest = td_hash(rest, node->op_params, sizeof node->op_params);
     add_operand(&signed_as, node, &rest);
+    if (memory_device(node) != cpu_device()) {
+        const char *device = ggml_backend_dev_description(memory_device(node));
+        rest = td_hash(rest, device, strlen(device));
+    }
     for (int slot = 0; slot < GGML_MAX_SRC; slot++) {
         if (node->src[slot]) {
             add_operand(&signed_as, node->src[slot], &rest);

@@ -27,9 +27,9 @@ static json_t *device_row(json_t *rows, ggml_backend_buffer_type_t type) {
     const char *name = ggml_backend_dev_name(memory_owner(type));
     json_t *row = td_json_find(rows, "name", name);
     if (!row) {
-        static const char *const KEYS[] = {"weights_bytes", "mapped_bytes",   "on_demand_bytes",
-                                           "active_bytes",  "active_weights", "context_bytes",
-                                           "state_bytes",   "compute_bytes",  "touched_bytes"};
+        static const char *const KEYS[] = {
+            "weights_bytes",  "table_bytes",   "mapped_bytes", "on_demand_bytes", "active_bytes",
+            "active_weights", "context_bytes", "state_bytes",  "compute_bytes",   "touched_bytes"};
         row = json_pack("{ss}", "name", name);
         for (size_t i = 0; i < TD_COUNT(KEYS); i++) {
             td_json_add(row, KEYS[i], 0);
@@ -82,6 +82,7 @@ static json_t *sum_fixed_parts(const survey *found) {
             int64_t repeated = repeats_mapped_weight(found, i) ? bytes : 0;
             td_json_add(row, "weights_bytes", -repeated);
             td_json_add(row, "mapped_bytes", -repeated);
+            td_json_add(row, "table_bytes", item->share_read == 0 ? bytes - repeated : 0);
             td_json_add(row, "on_demand_bytes", is_read_on_demand(found, item) ? bytes : 0);
             td_json_add(row, "active_bytes", (int64_t)(item->share_read * (double)bytes));
             td_json_add(row, "active_weights",

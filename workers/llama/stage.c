@@ -4,12 +4,21 @@
 #include "params.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Inputs reach their users through a cast and a view or two. */
 enum { INPUT_CHAIN = 4 };
 
+/* What crosses to another device arrives as a tensor without sources, named DEVICE#ORIGINAL#N. The
+ * name of what a layer made ends in the layer's number. */
+static bool is_copied_result(const struct ggml_tensor *tensor) {
+    const char *original = tensor->op == GGML_OP_NONE ? strchr(tensor->name, '#') : NULL;
+    return original &&
+           (tensor->type == GGML_TYPE_F32 || strchr(original, '-') || strstr(original, "node_"));
+}
+
 static bool within_steps_of_inputs(const struct ggml_tensor *tensor, int steps) {
-    if (is_resident(tensor)) {
+    if (is_resident(tensor) || is_copied_result(tensor)) {
         return false;
     }
     for (int slot = 0; slot < GGML_MAX_SRC; slot++) {
@@ -116,7 +125,11 @@ bool seek_stage(stage *on, int64_t position, tokdyno_error *error) {
     if (context_position(on->context) > position && !rewind_stage(on, position)) {
         llama_memory_clear(llama_get_memory(on->context), false);
     }
-    int64_t micro_batch = llama_n_ubatch(on->context);
+    /* For larger steps, a GPU fetches the host's weights, and picks experts by skipped results. */
+    enum { TOO_FEW_TO_FETCH = 31 };
+    bool fetches = on->grafted.local_gpu && on->grafted.host_weights;
+    int64_t micro_batch =
+        td_min(llama_n_ubatch(on->context), fetches ? TOO_FEW_TO_FETCH : INT32_MAX);
     for (int64_t at = context_position(on->context); at < position; at += micro_batch) {
         if (!walk_step(on, td_min(micro_batch, position - at), true, NULL, NULL, error)) {
             return false;

@@ -3,6 +3,7 @@
 #include "buffers.h"
 #include "core/clock.h"
 #include "core/text.h"
+#include "device_memory.h"
 #include "devices.h"
 #include "protocol.h"
 #include "stage.h"
@@ -28,9 +29,7 @@ static struct {
 static bool laps_mislead;
 
 const char *device_of(const struct ggml_tensor *node) {
-    ggml_backend_buffer_t buffer = base_tensor(node)->buffer;
-    return ggml_backend_dev_name(buffer ? memory_owner(ggml_backend_buffer_get_type(buffer))
-                                        : cpu_device());
+    return ggml_backend_dev_name(memory_device(node));
 }
 
 /* The tensor may be on any device. `spare` bytes after the copy are zeroed for the caller. */

@@ -1,0 +1,8 @@
+/* Reads CSV whose lines end in line feeds. */
+#pragma once
+
+#include "core/json.h"
+
+/* Reads a row and moves past it. Returns its new cells without the empty ones at the end, and sets
+ * `*count` to that of all. NULL where a quote does not close before `limit`. */
+json_t *td_read_csv_row(const char **at, const char *limit, char separator, size_t *count);

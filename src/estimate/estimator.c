@@ -1,0 +1,150 @@
+#include "estimate/estimator.h"
+
+#include "catalog/catalog.h"
+#include "estimate/hardware.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+td_estimator *td_estimator_open(const tokdyno_request *request, tokdyno_error *error) {
+    td_estimator *made = calloc(1, sizeof *made);
+    if (!made) {
+        return TD_FAIL_NULL(error, TD_NO_MEMORY);
+    }
+    json_t *devices = td_catalog_devices();
+    made->measurements = td_catalog_measurements();
+    made->fitted = td_catalog_calibration();
+    made->calibration = td_read_calibration(made->fitted);
+    made->hardware = td_describe_hardware(request, devices, made->measurements, error);
+    made->rig = td_rig_of(made->hardware);
+    if (td_json_at(made->hardware, "id") && !td_json_flag(made->hardware, "announced")) {
+        json_t *models = td_catalog_models();
+        made->samples =
+            td_published_samples(made->measurements, models, devices,
+                                 td_json_text(made->hardware, "id"), &made->sample_count);
+        json_decref(models);
+    }
+    json_decref(devices);
+    if (!made->hardware) {
+        td_estimator_close(made);
+        return NULL;
+    }
+    return made;
+}
+
+void td_estimator_close(td_estimator *estimator) {
+    if (estimator) {
+        free(estimator->samples);
+        json_decref(estimator->hardware);
+        json_decref(estimator->fitted);
+        json_decref(estimator->measurements);
+        free(estimator);
+    }
+}
+
+td_estimate td_with_interval(const json_t *fitted, td_tier tier, const td_test *test, double ms) {
+    const json_t *speeds =
+        json_object_get(td_json_at(fitted, "intervals"), td_error_class(tier, test).text);
+    return (td_estimate){ms, ms / td_json_number(speeds, "1"), ms / td_json_number(speeds, "0")};
+}
+
+static td_forecast weigh(const td_estimator *with, const td_sample *target) {
+    td_forecast made = {.test = target->test,
+                        .time = td_time_a_token(&with->calibration, &target->test),
+                        .evidence = td_weigh_evidence(&with->calibration, target, with->samples,
+                                                      with->sample_count, NULL)};
+    made.ms = td_with_interval(with->fitted, made.evidence.tier, &made.test,
+                               made.test.tokens * made.time.total * made.evidence.factor);
+    return made;
+}
+
+static td_forecast forecast(const td_estimator *with, td_sample target) {
+    td_forecast today = weigh(with, &target);
+    target.test.old_build = true;
+    td_forecast then = today.evidence.tier == TD_MEASURED ? today : weigh(with, &target);
+    if (then.evidence.tier != TD_MEASURED) {
+        return today;
+    }
+    /* A result of an old build stands as it was published, and the interval covers today's. */
+    then.ms.low = fmin(then.ms.low, today.ms.low);
+    return then;
+}
+
+td_forecast td_forecast_test(const td_estimator *estimator, const json_t *source,
+                             const td_anatomy *model, td_layout layout, bool prefill,
+                             int64_t tokens, int64_t depth) {
+    td_sample target = {.device = td_json_text(estimator->hardware, "id"),
+                        .model = td_json_text(source, "id"),
+                        .quant = td_json_text(source, "quant"),
+                        .cards = estimator->rig.count,
+                        .gpu_layers =
+                            layout.gpu_layers > model->layer_count ? -1 : layout.gpu_layers,
+                        .expert_layers = layout.expert_layers,
+                        .usual_cache = layout.types.key_bytes == 2 && layout.types.value_bytes == 2,
+                        .flash_stated = true,
+                        .context = (double)depth + (double)tokens / 2,
+                        .test = td_test_of(model, &estimator->rig, layout, prefill, tokens, depth)};
+    td_forecast made = forecast(estimator, target);
+    if (made.test.spilled && made.evidence.tier == TD_PROJECTED) {
+        /* Where results show the card to be slow, spilling cannot make it faster. */
+        layout.gpu_layers = target.gpu_layers = -1;
+        layout.expert_layers = target.expert_layers = 0;
+        target.test = td_test_of(model, &estimator->rig, layout, prefill, tokens, depth);
+        made.evidence.factor = fmax(1, forecast(estimator, target).ms.value / made.ms.value);
+        made.ms = td_with_interval(estimator->fitted, TD_PROJECTED, &made.test,
+                                   made.ms.value * made.evidence.factor);
+    }
+    /* No device reads faster than its bandwidth. */
+    if (!prefill) {
+        made.ms.low =
+            fmin(made.ms.value, fmax(made.ms.low, (double)tokens * td_reading_ms(&made.test)));
+    }
+    for (int i = 0; prefill && i < estimator->rig.count; i++) {
+        made.ms = estimator->rig.cards[i].rate_guessed ? (td_estimate){NAN, NAN, NAN} : made.ms;
+    }
+    return made;
+}
+
+static json_t *cite(const td_sample *sample) {
+    static const char *const KEYS[] = {
+        "model",        "quant",    "device_count",  "n_gpu_layers", "n_cpu_moe",
+        "flash_attn",   "n_ubatch", "n_tokens",      "depth",        "tok_s",
+        "engine_build", "source",   "source_license"};
+    json_t *cited = json_object();
+    for (size_t i = 0; i < TD_COUNT(KEYS); i++) {
+        json_t *value = td_json_at(sample->row, KEYS[i]);
+        json_object_set(cited, KEYS[i], value ? value : json_null());
+    }
+    return cited;
+}
+
+json_t *td_explain_forecast(const td_forecast *forecast) {
+    static const char *const TERMS[TD_TERMS] = {"weights", "arithmetic", "context", "overhead",
+                                                "transfer"};
+    json_t *terms = json_object();
+    for (int term = 0; term < TD_TERMS; term++) {
+        json_object_set_new(terms, TERMS[term], json_real(forecast->time.terms[term]));
+    }
+    json_t *sources = json_array();
+    for (size_t i = 0; i < TD_MOST_CITED && forecast->evidence.cited[i]; i++) {
+        json_array_append_new(sources, cite(forecast->evidence.cited[i]));
+    }
+    json_t *stages = json_array();
+    const td_test *test = &forecast->test;
+    for (int i = 0; i < test->stage_count; i++) {
+        const td_work *work = &test->stages[i].work;
+        double weights = work->dense_weights + test->expert_share * work->expert_weights +
+                         (test->prefill ? 0 : work->head_weights);
+        json_array_append_new(
+            stages,
+            json_pack("{sI so so so sf}", "layers", (json_int_t)work->layers, "active_bytes",
+                      td_json_new_whole(td_stage_bytes(test, i)), "context_bytes",
+                      td_json_new_whole(work->kv_bytes + work->state_bytes), "flops",
+                      td_json_new_whole(2 * weights + work->attention_flops), "bandwidth_gbs",
+                      test->stages[i].device.bandwidth / 1e9));
+    }
+    return json_pack("{ss so so sf sf sI so}", "tier", TD_TIER_NAMES[forecast->evidence.tier],
+                     "stages", stages, "terms_ms", terms, "token_ms", forecast->time.total,
+                     "factor", forecast->evidence.factor, "results_used",
+                     (json_int_t)forecast->evidence.count, "sources", sources);
+}

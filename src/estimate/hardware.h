@@ -1,0 +1,13 @@
+/* The hardware that a request names or describes, in place of this machine. */
+#pragma once
+
+#include "core/request.h"
+#include "estimate/layout.h"
+
+bool td_asks_for_other_hardware(const tokdyno_request *request);
+
+/* The new `hardware` of a result, as docs/json.md has it. */
+json_t *td_describe_hardware(const tokdyno_request *request, const json_t *devices,
+                             const json_t *measurements, tokdyno_error *error);
+
+td_rig td_rig_of(const json_t *hardware);

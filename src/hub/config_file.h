@@ -1,0 +1,11 @@
+/* A repository's config.json, as a model with a shape and no file. */
+#pragma once
+
+#include "core/json.h"
+#include "hub/address.h"
+
+#define TD_CONFIG_FILE "config.json"
+
+/* A new array of one source. With `offline` it looks in the cache alone. */
+json_t *td_hub_config_sources(const td_hub_address *address, const char *quant, bool offline,
+                              tokdyno_error *error);

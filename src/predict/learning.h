@@ -1,0 +1,12 @@
+/* Puts the history's bench results to use: in place of a rehearsal, or to correct one. */
+#pragma once
+
+#include "predict/workload.h"
+
+/* Settles the workloads that were measured, or that lie between measured ones. For the others, it
+ * may add an anchor to rehearse beside them. */
+void td_apply_measurements(td_job *job, td_row *row, td_workload workloads[TD_WORKLOADS]);
+
+/* Corrects the rehearsed workloads by how earlier rehearsals, and the anchors, compare with bench.
+ */
+void td_correct_rehearsal(td_job *job, td_row *row, td_workload workloads[TD_WORKLOADS]);

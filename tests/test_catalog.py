@@ -1,0 +1,166 @@
+"""The catalog's models and devices, and config.json files."""
+
+import csv
+import json
+import subprocess
+
+import pytest
+
+from tests.support import BUILD, ROOT, assert_refused, document, estimate, run, size, warning_codes
+
+MODELS = {
+    name: model
+    for name, model in json.loads((ROOT / "data/models.json").read_text()).items()
+    if not name.startswith("_")
+}
+DEVICES, MEASUREMENTS = (
+    list(csv.DictReader((ROOT / f"data/{name}.csv").read_text().splitlines()))
+    for name in ("devices", "measurements")
+)
+ONE_OF_EACH_TYPE = list(
+    {
+        json.dumps([model["arch"], sorted(model["config"])]): name for name, model in MODELS.items()
+    }.values()
+)
+ROOMY = ["--hardware", "mi300x", "--memory", 4096]
+
+
+def test_the_lists_are_whole():
+    models = document("models", "--catalog")["results"]
+    assert [model["id"] for model in models] == list(MODELS)
+    for model in models:
+        expected = MODELS[model["id"]]["computed_params_b"] * 1e9
+        assert model["parameters"] == pytest.approx(expected, rel=0.005)
+    devices = document("hardware")["results"]
+    assert [device["id"] for device in devices] == [row["device_id"] for row in DEVICES]
+    assert "apple-m3-max-40c" in run("hardware", "m3", "max").stdout
+    assert "qwen3-30b-a3b" in run("models", "--catalog", "30B").stdout
+    assert_refused(run("hardware", "voodoo"), "no device matches")
+    assert_refused(run("models", "--catalog", "nothing"), "no model")
+
+
+def test_sizes_agree_with_the_published_files():
+    published = {
+        (row["model"], row["quant"]): float(row["file_gib"])
+        for row in MEASUREMENTS
+        if row["file_gib"]
+    }
+    errors = {}
+    for (model, quant), gib in published.items():
+        derived = estimate(model, "--quant", quant, *ROOMY)["memory"]["weights_bytes"]
+        errors[model, quant] = abs(derived / 2**30 / gib - 1)
+    assert sorted(errors.values())[len(errors) // 2] < 0.005
+    # Those two files hold their tied table twice.
+    assert {model for (model, _), error in errors.items() if error > 0.1} == {
+        "qwen3-0.6b",
+        "qwen3-1.7b",
+    }
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH_TYPE)
+def test_the_engine_loads_each_shape_and_allocates_the_cache_that_the_formula_gives(name):
+    here = size(name, 16384)
+    there = estimate(name, "-c", 16384, *ROOMY)
+    assert here["model"]["tensor_bytes"] == there["model"]["tensor_bytes"]
+    for key in ("kv_bytes", "state_bytes"):
+        assert there["memory"][key] == pytest.approx(here["memory"][key], rel=0.01)
+
+
+def test_a_dynamic_quant_has_its_published_size():
+    flags = ["qwen3.6-35b-a3b", "--quant", "ud-q4_k_xl"]
+    gib = max(
+        float(row["file_gib"])
+        for row in MEASUREMENTS
+        if (row["model"], row["quant"]) == ("qwen3.6-35b-a3b", "UD-Q4_K_XL")
+    )
+    assert estimate(*flags, *ROOMY)["model"]["file_bytes"] == pytest.approx(gib * 2**30)
+    here = size(flags[0], 256, *flags[1:])
+    assert here["model"]["file_bytes"] == pytest.approx(gib * 2**30, rel=0.01)
+    assert "types_unknown" in warning_codes(here)
+    assert_refused(run("predict", "smollm2-135m", *flags[1:]), "follows from no shape")
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [
+        ("4090", "rtx-4090"),
+        ("NVIDIA GeForce RTX4090", "rtx-4090"),
+        ("4070ti", "rtx-4070-ti"),
+        ("4070 Ti Super", "rtx-4070-ti-super"),
+        ("3060", "rtx-3060-12gb"),
+        ("5090", "rtx-5090"),
+        ("5090 mobile", "rtx-5090-laptop"),
+        ("RTX 4070 Laptop GPU", "rtx-4070-laptop"),
+        ("m3 max 40", "apple-m3-max-40c"),
+        ("MacBook Pro M3", "apple-m3-10c"),
+        ("7900 xt", "rx-7900-xt"),
+        ("l40", "l40"),
+        ("ai max 395", "ryzen-ai-max-395"),
+        ("9684x", "epyc-9684x-2s"),
+    ],
+)
+def test_forgiving_names(name, meant):
+    assert estimate("qwen3-0.6b", "--hardware", name)["hardware"]["id"] == meant
+
+
+@pytest.mark.parametrize(
+    ("name", "phrases"),
+    [
+        ("m3 max", ["several", "apple-m3-max-30c, apple-m3-max-40c"]),
+        ("h100", ["h100-sxm, h100-pcie"]),
+        ("4070", ["only other chips", "rtx-4070-ti,", "rtx-4070-laptop"]),
+        ("4090 laptop", ["nor in the catalog"]),
+        ("4090m", ["nor in the catalog"]),
+        ("409", ["nor in the catalog"]),
+        ("-", ["nor in the catalog"]),
+    ],
+)
+def test_a_name_is_never_taken_for_another_chip(name, phrases):
+    assert_refused(run("predict", "qwen3-0.6b", f"--hardware={name}"), *phrases)
+
+
+class TestConfig:
+    @pytest.fixture
+    def config(self):
+        return dict(MODELS["gemma-3-4b"]["config"])
+
+    @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+    def test_it_is_the_same_as_the_catalog_model(self, config, tmp_path, encoding):
+        nested = {
+            "model_type": "gemma3",
+            "text_config": config,
+            "vision_config": {"hidden_size": 1},
+        }
+        (tmp_path / "config.json").write_text(json.dumps(nested, indent=2), encoding)
+        flags = ["--quant", "Q8_0", "--hardware", "4090"]
+        expected = estimate("gemma-3-4b", *flags)
+        for given in (tmp_path, tmp_path / "config.json"):
+            found = estimate(given, *flags)
+            assert [found[key] for key in ("memory", "active_bytes")] == [
+                expected[key] for key in ("memory", "active_bytes")
+            ]
+        assert (
+            size(tmp_path, 4096)["memory"]["kv_bytes"]
+            == size("gemma-3-4b", 4096)["memory"]["kv_bytes"]
+        )
+
+    @pytest.mark.parametrize(
+        ("change", "phrase"),
+        [
+            ({"model_type": "novel"}, "will not guess"),
+            ({"hidden_size": None}, "hidden_size"),
+            ({"num_hidden_layers": 10**6}, "num_hidden_layers"),
+            ({"vocab_size": "many"}, "vocab_size"),
+            ({"layer_types": ["odd"] * 34}, "kind for each layer"),
+        ],
+    )
+    def test_what_cannot_be_sized_is_refused(self, config, tmp_path, change, phrase):
+        (tmp_path / "config.json").write_text(json.dumps(config | change))
+        assert_refused(run("predict", tmp_path, "--hardware", "4090"), phrase)
+
+
+def test_the_calibration_is_the_fit_of_the_data():
+    fitted = json.loads(subprocess.check_output([BUILD / "calibrate", "--fit-only"]))["backends"]
+    saved = json.loads((ROOT / "data/calibration.json").read_text())["backends"]
+    for backend, parameters in fitted.items():
+        assert saved[backend] == pytest.approx(parameters, rel=0.01)

@@ -1,0 +1,54 @@
+#include "device_memory.h"
+
+#include "devices.h"
+#include "protocol.h"
+#include "survey.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+ggml_backend_dev_t memory_device(const struct ggml_tensor *tensor) {
+    ggml_backend_buffer_t buffer = base_tensor(tensor)->buffer;
+    return buffer ? memory_owner(ggml_backend_buffer_get_type(buffer)) : cpu_device();
+}
+
+void read_tensor(const struct ggml_tensor *tensor, void *target) {
+    if (memory_device(tensor) == cpu_device()) {
+        memcpy(target, tensor->data, ggml_nbytes(tensor));
+    } else {
+        ggml_backend_tensor_get(tensor, target, 0, ggml_nbytes(tensor));
+    }
+}
+
+static struct ggml_tensor bytes_at(ggml_backend_buffer_t buffer, void *start, size_t count) {
+    return (struct ggml_tensor){.type = GGML_TYPE_I8,
+                                .buffer = buffer,
+                                .data = start,
+                                .ne = {(int64_t)count, 1, 1, 1},
+                                .nb = {1, count, count, count}};
+}
+
+bool fill_on_device(const pattern *source, ggml_backend_buffer_t buffer, char *start,
+                    size_t bytes) {
+    enum { LONGEST_COPY = 4096 }; /* tiles */
+    size_t done =
+        (size_t)td_min((int64_t)bytes, (int64_t)(4 * source->tile_count * source->tile_bytes));
+    void *first = malloc(done + 1);
+    if (!first) {
+        return false;
+    }
+    fill_with_pattern(source, first, done);
+    struct ggml_tensor head = bytes_at(buffer, start, done);
+    ggml_backend_tensor_set(&head, first, 0, done);
+    free(first);
+    while (done < bytes) {
+        size_t count = (size_t)td_min(td_min((int64_t)done, (int64_t)(bytes - done)),
+                                      LONGEST_COPY * (int64_t)source->tile_bytes);
+        struct ggml_tensor from = bytes_at(buffer, start, count);
+        struct ggml_tensor to = bytes_at(buffer, start + done, count);
+        ggml_backend_tensor_copy(&from, &to);
+        note_activity();
+        done += count;
+    }
+    return true;
+}
