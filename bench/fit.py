@@ -1,0 +1,84 @@
+"""Measures `tokdyno fit` against llama-bench, and times it. Prints Markdown."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from statistics import median
+
+from bench.accuracy_report import table
+from bench.cases import Case, model_file
+from bench.programs import PHASES, TOKDYNO, PausedLlamaBench, speeds_of, tokdyno
+
+ROUNDS = 3
+
+# By their ids in the catalog.
+CASES = (
+    ("smollm2-135m", Case("smollm2-135m", "Q8_0", 128, 128)),
+    ("qwen3-0.6b", Case("qwen3-0.6b", "Q8_0", 128, 48)),
+    ("gemma-3-1b", Case("gemma3-1b", "Q8_0", 128, 32)),
+    ("llama-3.2-1b", Case("llama3.2-1b", "Q8_0", 128, 32)),
+    ("llama-3.2-1b", Case("llama3.2-1b", "Q5_K_M", 64, 32)),
+    ("qwen3-4b", Case("qwen3-4b", "Q8_0", 32, 12)),
+    ("gemma-4-e4b", Case("gemma4-e4b", "Q4_K_M", 32, 12)),
+    ("llama-3.1-8b", Case("llama3.1-8b", "Q4_K_M", 32, 8)),
+    ("qwen3-30b-a3b", Case("qwen3-30b-a3b", "Q4_0", 32, 16)),
+)
+
+
+def errors_of(name: str, case: Case) -> list[float]:
+    """Real runs and first runs of fit take turns. Returns the error of each phase's median."""
+    with (
+        model_file(case.model, case.quant) as path,
+        PausedLlamaBench(path, case.flags(), ROUNDS + 2) as reference,
+    ):
+        reference.run()  # which pages the file in
+        runs, scaled = [reference.run()], []
+        for _ in range(ROUNDS):
+            flags = ["--quant", case.quant, "--assume-fit", *case.flags()]
+            scaled.append(speeds_of(tokdyno("fit", name, *flags)))
+            runs.append(reference.run())
+    return [
+        median(each[phase] for each in scaled) / median(run[phase] for run in runs) - 1
+        for phase in PHASES
+    ]
+
+
+def accuracy_rows() -> Iterator[list[str]]:
+    errors = []
+    for name, case in CASES:
+        errors.append(errors_of(name, case))
+        row = [str(case), *(f"{error:+.1%}" for error in errors[-1])]
+        print(*row, file=sys.stderr, flush=True)
+        yield row
+    yield [
+        "median size",
+        *(f"{median(map(abs, phase)):.1%}" for phase in zip(*errors, strict=True)),
+    ]
+
+
+def seconds(home: str, arguments: str) -> float:
+    start = time.monotonic()
+    environment = os.environ | {"TOKDYNO_HOME": home}
+    subprocess.run([TOKDYNO, *arguments.split()], env=environment, capture_output=True, check=True)
+    return time.monotonic() - start
+
+
+def time_rows() -> Iterator[list[str]]:
+    for arguments in (
+        "fit",
+        "predict llama-3.1-8b",
+        "fit --hardware 4090",
+        "predict llama-3.1-8b --hardware 4090",
+    ):
+        with tempfile.TemporaryDirectory() as home:
+            first, *later = (seconds(home, arguments) for _ in range(10))
+        yield [f"`tokdyno {arguments}`", f"{first:.2f} s", f"{median(later):.2f} s"]
+
+
+if __name__ == "__main__":
+    print(table(["Command", "First", "Later"], time_rows()), flush=True)
+    print()
+    print(table(["Case", "Prefill error", "Decode error"], accuracy_rows()))
