@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 static bool read_bytes(const char *path, int64_t most_bytes, td_text *bytes, tokdyno_error *error) {
     FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
@@ -89,11 +90,16 @@ char *td_read_log_file(const char *path, int64_t most_bytes, tokdyno_error *erro
     return read_text(path, most_bytes, true, error);
 }
 
+bool td_is_json_name(const char *path) {
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, ".json") == 0;
+}
+
 json_t *td_read_json_object(char *text, const char *name, tokdyno_error *error) {
     /* Python writes this for a limit that there is none of. */
+    static const char NONE[] = " null    ";
     for (char *at = text; (at = strstr(at, " Infinity"));) {
-        memcpy(at, " null    ",
-               strlen(" Infinity")); /* NOLINT(bugprone-not-null-terminated-result) */
+        memcpy(at, NONE, sizeof NONE - 1);
     }
     json_error_t fault;
     json_t *value = json_loads(text, 0, &fault);

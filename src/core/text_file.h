@@ -11,6 +11,8 @@ char *td_read_text_file(const char *path, int64_t most_bytes, tokdyno_error *err
 /* The same, with '?' for each byte that is not UTF-8: llama.cpp's log cuts characters in two. */
 char *td_read_log_file(const char *path, int64_t most_bytes, tokdyno_error *error);
 
+bool td_is_json_name(const char *path);
+
 /* Such a file of up to 16 MiB, as a new JSON object. */
 json_t *td_read_json_file(const char *path, tokdyno_error *error);
 

@@ -191,7 +191,7 @@ static bool check_device(const json_t *device, tokdyno_error *error) {
 
 json_t *td_specify_device(const char *name, const tokdyno_request *request, const json_t *devices,
                           const json_t *measurements, tokdyno_error *error) {
-    bool in_file = td_ends_with(name, ".json") || strchr(name, '/');
+    bool in_file = td_is_json_name(name) || strchr(name, '/');
     json_t *device = in_file ? read_device_file(name, error)
                      : *name ? json_copy(td_find_device(devices, name, error))
                              : json_object();

@@ -41,8 +41,8 @@ json_t *td_list_catalog_models(const json_t *words, tokdyno_error *error) {
     json_t *measurements = td_catalog_measurements();
     td_anatomy *model = entries ? malloc(sizeof *model) : NULL;
     json_t *listed = model ? json_array() : TD_FAIL_NULL(entries ? error : NULL, TD_NO_MEMORY);
-    TD_EACH (entry, model ? entries : NULL) {
-        json_array_append_new(listed, describe_model(entry, measurements, model));
+    TD_EACH (entry, entries) {
+        json_array_append_new(listed, model ? describe_model(entry, measurements, model) : NULL);
     }
     free(model);
     json_decref(measurements);

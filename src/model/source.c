@@ -111,7 +111,7 @@ json_t *td_model_source(const char *model, const char *quant, tokdyno_error *err
         return source_from_folder(model, quant, error);
     }
     bool exists = access(model, F_OK) == 0;
-    if (td_ends_with(model, ".json")) {
+    if (td_is_json_name(model)) {
         return source_from_config(model, quant, error);
     }
     if (!exists && !strpbrk(model, "/:") && !strstr(model, ".gguf")) {

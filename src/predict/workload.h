@@ -7,9 +7,9 @@
 /* A run whose duration is to be predicted. With no tokens, it is left out. */
 typedef struct {
     bool prefill;
+    td_tier tier;
     int64_t depth, tokens;
     td_estimate ms;
-    td_tier tier;
     const char *basis;
     double method_error; /* of a rehearsal: the part of its deviation that is not drift */
 } td_workload;

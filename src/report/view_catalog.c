@@ -134,7 +134,9 @@ void td_view_fit(td_text *out, const json_t *document, bool markdown) {
     bool any = false;
     for (size_t i = 0; i < TD_COUNT(REASONS); i++) {
         size_t count = json_array_size(td_json_at(td_json_at(document, "left_out"), REASONS[i][0]));
-        td_text_add(out, count ? "%s%zu %s" : "", any ? ", " : "Left out: ", count, REASONS[i][1]);
+        if (count > 0) {
+            td_text_add(out, "%s%zu %s", any ? ", " : "Left out: ", count, REASONS[i][1]);
+        }
         any |= count > 0;
     }
     td_text_add(out, any ? ".\n" : "");

@@ -28,6 +28,9 @@ td_setting_label td_show_setting(const json_t *value);
 /* Adds nothing for a NULL figure. `unit` is NULL for a duration. */
 void td_add_figure_row(json_t *table, const char *label, const json_t *figure, const char *unit);
 
+/* For prefill, decode and the first token, in that order. */
+void td_add_speed_rows(json_t *table, const json_t *speeds);
+
 /* Lines that a model or a stranger wrote, made harmless. */
 void td_show_text(td_text *out, const char *text, const char *indent);
 
@@ -46,6 +49,7 @@ void td_show_failure(td_text *out, const json_t *result);
 
 /* Everything about one result. */
 void td_view_profile(td_text *out, const json_t *result, bool markdown);
+void td_view_prediction(td_text *out, const json_t *result);
 void td_view_explanation(td_text *out, const json_t *result);
 void td_view_fit(td_text *out, const json_t *document, bool markdown);
 void td_view_machine(td_text *out, const json_t *document);

@@ -48,7 +48,7 @@ static void note_attention(json_t *cache, const struct ggml_tensor *node,
     td_json_add(cache, "values", cache_behind(values) == kept ? 0 : values->ne[0] * values->ne[2]);
     json_object_update_new(
         cache, json_pack("{sI sI si sb}", "heads", (json_int_t)queries->ne[2], "head_work",
-                         (json_int_t)(queries->ne[0] + values->ne[0]), "window",
+                         (json_int_t)queries->ne[0] + values->ne[0], "window",
                          windowed ? llama_model_n_swa(llama_get_model(context)) : 0, "shared",
                          td_json_has_text(seen, kept->name)));
     json_array_append_new(seen, json_string(kept->name));

@@ -124,11 +124,13 @@ static json_t *describe_blindly(const char *kind, step planned, int64_t id) {
     const int64_t parts[] = {planned.position, planned.output, rehearsal.flash_attention,
                              llama_model_n_swa(llama_get_model(context)),
                              llama_model_n_head(llama_get_model(context))};
-    return json_pack(
-        "{sI so si}", "unit", (json_int_t)id, "signature",
-        td_json_new_format("%s %" PRId64 " #%016" PRIx64, kind, planned.tokens,
-                           td_hash(rehearsal.on.grafted.identity, parts, sizeof parts)),
-        "count", 1);
+    uint64_t hash = rehearsal.on.grafted.identity;
+    for (size_t i = 0; i < TD_COUNT(parts); i++) {
+        hash = td_hash_number(hash, parts[i]);
+    }
+    return json_pack("{sI so si}", "unit", (json_int_t)id, "signature",
+                     td_json_new_format("%s %" PRId64 " #%016" PRIx64, kind, planned.tokens, hash),
+                     "count", 1);
 }
 
 /* A GPU fuses operations and overlaps them, and over a network each would cost a round trip. So on

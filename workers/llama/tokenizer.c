@@ -44,7 +44,7 @@ json_t *handle_tokenize(const json_t *request, tokdyno_error *error) {
     trial of = {.vocabulary = loaded_tokenizer(error), .text = td_json_text(request, "text")};
     double encode_ms = of.vocabulary ? ms_a_call(&of, true, error) : NAN;
     double decode_ms = isnan(encode_ms) ? NAN : ms_a_call(&of, false, error);
-    json_t *reply = isnan(decode_ms)
+    json_t *reply = isnan(decode_ms) || !of.decoded.data
                         ? NULL
                         : json_pack("{s[ff] si so}", "call_ms", encode_ms, decode_ms, "tokens",
                                     of.tokens.count, "differs_at",
