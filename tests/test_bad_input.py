@@ -186,6 +186,6 @@ def test_wrong_usage(model, arguments, phrase):
 def test_an_rpc_server_that_is_not_there():
     assert_refused(
         run("machine", "--rpc", f"127.0.0.1:{free_port()}"),
-        "no RPC server answers",
+        "RPC server",
         status=1,
     )

@@ -108,9 +108,12 @@ def test_forgiving_names(name, meant):
     [
         ("m3 max", ["several", "apple-m3-max-30c, apple-m3-max-40c"]),
         ("h100", ["h100-sxm, h100-pcie"]),
-        ("4070", ["only other chips", "rtx-4070-ti,", "rtx-4070-laptop"]),
+        ("4070", ["in full", "rtx-4070-ti,", "rtx-4070-laptop"]),
         ("4090 laptop", ["nor in the catalog"]),
         ("4090m", ["nor in the catalog"]),
+        ("7900", ["radeon-pro-w7900", "rx-7900-xtx"]),
+        ("xeon", ["in full", "xeon-6980p"]),
+        ("m4 16gb", ["--memory"]),
         ("409", ["nor in the catalog"]),
         ("-", ["nor in the catalog"]),
     ],
@@ -144,9 +147,29 @@ class TestConfig:
             == size("gemma-3-4b", 4096)["memory"]["kv_bytes"]
         )
 
+    def test_what_transformers_leaves_out_has_its_default(self, config, tmp_path):
+        kept = (
+            "model_type",
+            "hidden_size",
+            "intermediate_size",
+            "num_hidden_layers",
+            "sliding_window",
+        )
+        (tmp_path / "config.json").write_text(
+            json.dumps({"text_config": {key: config[key] for key in kept}})
+        )
+        found, expected = (
+            estimate(name, "-c", 32768, *ROOMY)["memory"] for name in (tmp_path, "gemma-3-4b")
+        )
+        assert found["kv_bytes"] == expected["kv_bytes"]
+        assert found["weights_bytes"] == pytest.approx(expected["weights_bytes"], rel=0.001)
+
     @pytest.mark.parametrize(
         ("change", "phrase"),
         [
+            ({"model_type": "qwen3", "head_dim": None}, "head_dim"),
+            ({"model_type": "mistral", "num_key_value_heads": None}, "num_key_value_heads"),
+            ({"mlp_only_layers": [0]}, "cannot size"),
             ({"model_type": "novel"}, "will not guess"),
             ({"hidden_size": None}, "hidden_size"),
             ({"num_hidden_layers": 10**6}, "num_hidden_layers"),

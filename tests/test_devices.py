@@ -85,3 +85,9 @@ def test_a_server_that_dies_is_a_row(model, rpc_servers, scripted, command, op):
         row = result(command, model, "-p", 8, "-n", 2, *flags, status=1)
     assert (row["error"]["type"], row["error"]["stage"]) == ("network_error", "inference")
     assert row["decode_tok_s"] is None
+
+
+def test_servers_on_this_machine_do_not_add_to_its_memory(tmp_path, both, scripted):
+    shape = tiny_models.llama(layers=400, width=16384, hidden=65536)
+    model = tiny_models.write(tmp_path / "huge.gguf", shape, "F16", header_only=True)
+    assert "shared_memory" in warning_codes(size(model, 256, *both, *scripted(free_bytes=2**50)))

@@ -93,4 +93,8 @@ def test_the_quants_to_try_can_be_named():
         document("fit", "qwen3-4b", "qwen3-14b", "--hardware", "3060", "--quant", "f16,Q4_0")
     )
     assert [row["model"]["quant"] for row in chosen.values()] == ["F16", "Q4_0"]
+    assert (
+        "qwen3-4b"
+        in document("fit", "--hardware", "3060", "--quant", "MXFP4")["left_out"]["no_quant"]
+    )
     assert_refused(run("fit", "--hardware", "3060", "--quant", "Q9"), "no quant 'Q9'")

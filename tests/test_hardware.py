@@ -112,6 +112,13 @@ class TestSpilling:
             run("predict", "qwen3-8b", "--hardware", "m4", "--ram", 64), "no RAM to spill"
         )
 
+    def test_offload_flags_invent_no_second_memory(self):
+        assert_refused(
+            run("predict", "llama-3.3-70b", "--hardware", "m4", "-ngl", 30), "same memory"
+        )
+        flags = ["qwen3-8b", "--hardware", "xeon-6980p"]
+        assert decode(estimate(*flags, "-ngl", 0)) == decode(estimate(*flags))
+
 
 class TestSeveralCards:
     def test_memory_adds_and_bandwidth_does_not(self):
@@ -169,6 +176,27 @@ class TestTiers:
         assert decode(prediction) == pytest.approx(speed)
         assert prediction["decode_tok_s"]["high"] > 1.1 * speed
         assert "old_result" in warning_codes(prediction)
+
+    def test_other_depths_follow_an_old_result(self):
+        rows = document("predict", "llama-3-8b", "--hardware", "4090", "-d", "0-7168+1024")[
+            "results"
+        ]
+        speeds = [decode(row) for row in rows]
+        assert speeds == sorted(speeds, reverse=True)
+
+    def test_what_was_published_fits_even_without_a_reserve(self):
+        flags = ["llama-3-70b", "--quant", "F16", "--hardware", "3090", "--hardware-count", 6]
+        tight = estimate(*flags)
+        assert (tight["fit"], tight["tiers"]["decode"]) == ("fits", "measured")
+        assert "no_reserve" in warning_codes(tight)
+        assert estimate(*flags, "--usable", 93)["fit"] == "partial"
+
+    def test_experts_are_less_sure_where_none_were_run(self):
+        dense, experts = (
+            estimate(name, "--hardware", "5090")["decode_tok_s"]
+            for name in ("qwen3-32b", "qwen3-30b-a3b")
+        )
+        assert experts["high"] / experts["value"] > 1.3 * dense["high"] / dense["value"]
 
     @pytest.mark.parametrize(
         ("flags", "tier"),
@@ -240,6 +268,8 @@ class TestDescribedDevice:
             ("--hardware 4090 -t 4", "this machine only"),
             ("--hardware 4090,3090 --hardware-count 9", "16 at most"),
             ("--hardware 4090 -fa off -ctv q8_0", "flash attention"),
+            ("--hardware 5090 --form-factor laptop", "different chips"),
+            ("--hardware 4090,m4", "--ram"),
             ("--hardware missing.json", "missing.json"),
         ],
     )

@@ -33,6 +33,15 @@ static const struct {
     {"nemotron_h", "nemotron_h_moe", TD_ROUTER_BIAS, 0, 1},
 };
 
+/* transformers may leave out what is at its class's default, and does so within a text_config. */
+static const char *const DEFAULTS[][2] = {
+    {"gemma3_text",
+     "{\"vocab_size\": 262208, \"num_attention_heads\": 8, \"num_key_value_heads\": 4,"
+     "\"head_dim\": 256, \"max_position_embeddings\": 131072}"}};
+
+/* Where others leave out a head's size, it is not the width over the heads. */
+#define HEADS_SHARE_WIDTH "llama qwen2 phi3 deepseek2 dots1 hunyuan-moe"
+
 #define FIELD(name) offsetof(td_config, name)
 
 /* Of several keys, the first that is there counts. */
@@ -110,10 +119,11 @@ static bool read_fields(const json_t *json, const char *name, td_config *config,
                    ? 1024
                    : most;
         if (number < FIELDS[i].needed || number > most) {
-            return TD_FAIL(error, TOKDYNO_ERROR_INPUT,
-                           "%s needs %s to be one whole number from %d to %lld; add it, or give a "
-                           "GGUF file of the model",
-                           name, FIELDS[i].keys, FIELDS[i].needed, (long long)most);
+            return TD_FAIL(
+                error, TOKDYNO_ERROR_INPUT,
+                "%s needs %s to be one whole number from %d to %lld; give a whole config, or a "
+                "GGUF file of the model",
+                name, FIELDS[i].keys, FIELDS[i].needed, (long long)most);
         }
         memcpy((char *)config + FIELDS[i].offset, &number, sizeof number);
     }
@@ -172,7 +182,7 @@ static const char *lacking(const td_config *c) {
         return "sound counts and sizes of experts";
     }
     if (c->shared_kv_layers >= c->layers || !c->kv_heads || !c->head) {
-        return "sound counts and sizes of heads";
+        return "a sound num_key_value_heads and head_dim";
     }
     return !routes && !c->feed_forward ? "intermediate_size" : NULL;
 }
@@ -192,7 +202,16 @@ bool td_read_config(const json_t *json, const char *name, td_config *config, tok
     }
     *config = (td_config){.architecture = FAMILIES[family].architecture,
                           .traits = FAMILIES[family].traits};
-    if (!read_fields(text, name, config, error)) {
+    json_t *whole = json_copy((json_t *)text);
+    for (size_t i = 0; i < TD_COUNT(DEFAULTS); i++) {
+        json_object_update_missing_new(
+            whole, strcmp(type, DEFAULTS[i][0]) == 0 ? json_loads(DEFAULTS[i][1], 0, NULL) : NULL);
+    }
+    bool read = read_fields(whole, name, config, error);
+    /* Only a Llama from before grouped queries has as many heads for keys without saying so. */
+    bool grouped = td_json_at(whole, "num_key_value_heads") || td_list_has("llama phi3", " ", type);
+    json_decref(whole);
+    if (!read) {
         return false;
     }
     const json_t *tied =
@@ -200,15 +219,20 @@ bool td_read_config(const json_t *json, const char *name, td_config *config, tok
     config->tied = tied ? json_is_true(tied) : (config->traits & TD_TIED_BY_DEFAULT) != 0;
     config->key_is_value = td_json_flag(text, "attention_k_eq_v");
     config->double_wide_when_shared = td_json_flag(text, "use_double_wide_mlp");
-    config->head = config->head ? config->head : config->width / config->heads;
+    config->kv_heads *= grouped;
+    if (!config->head && td_is_architecture(config, HEADS_SHARE_WIDTH)) {
+        config->head = config->width / config->heads;
+    }
     config->expert_step = td_max(1, config->expert_step);
     config->shared_experts = td_is_architecture(config, "llama4") ? 1 : config->shared_experts;
     if (!config->shared_width) {
         config->shared_width = td_min(config->shared_experts * config->expert_width, 1 << 20);
     }
-    const char *lacks =
-        read_kinds(text, family, config) ? lacking(config) : "a known kind for each layer";
-    return !lacks ||
-           TD_FAIL(error, TOKDYNO_ERROR_INPUT,
-                   "%s lacks %s; add that, or give a GGUF file of the model", name, lacks);
+    const char *lacks = read_kinds(text, family, config) && !td_json_at(text, "mlp_only_layers.0")
+                            ? lacking(config)
+                            : "a known kind for each layer";
+    return !lacks || TD_FAIL(error, TOKDYNO_ERROR_INPUT,
+                             "%s lacks %s, or is a variant that tokdyno cannot size; give a GGUF "
+                             "file of the model",
+                             name, lacks);
 }

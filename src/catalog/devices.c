@@ -87,18 +87,22 @@ static bool matches(const json_t *device, const atoms *query) {
     return true;
 }
 
-static bool is_another_variant(const json_t *device, const atoms *query) {
+/* Whether the query has all that names the chip: its number, a letter before that as in W7900, and
+ * any variant after it. The "Max" of a Ryzen AI Max 395 is none, since it comes first. */
+static bool names_chip(const json_t *device, const atoms *query) {
     atoms id = split(td_json_text(device, "device_id"));
     bool numbered = false;
+    bool named = true;
     for (size_t i = 0; i < id.count; i++) {
-        /* The "Max" of a Ryzen AI Max 395 comes before its number. */
-        if (numbered && td_list_has(VARIANTS, " ", id.text[i]) && !has_run(query, &id, i, 1) &&
-            !td_ends_with(td_json_text(device, "device_id"), "-2s")) {
-            return true;
-        }
-        numbered |= isdigit((unsigned char)id.text[i][0]) != 0;
+        size_t digits = strspn(id.text[i], "0123456789");
+        bool prefixed = digits > 0 && !numbered && id.joined[i];
+        bool variant = numbered && td_list_has(VARIANTS, " ", id.text[i]) &&
+                       !(i > 0 && strlen(id.text[i - 1]) == 1 && id.joined[i]);
+        named &= !(variant || prefixed || digits >= 3) ||
+                 has_run(query, &id, i - prefixed, 1 + prefixed);
+        numbered |= digits > 0;
     }
-    return false;
+    return named;
 }
 
 json_t *td_match_devices(const json_t *devices, const char *name) {
@@ -139,14 +143,18 @@ json_t *td_find_device(const json_t *devices, const char *name, tokdyno_error *e
     json_t *alike = td_match_devices(devices, name);
     json_t *meant = json_array();
     TD_EACH (device, alike) {
-        json_array_append(meant, is_another_variant(device, &query) ? NULL : device);
+        json_array_append(meant, names_chip(device, &query) ? device : NULL);
     }
     json_t *found = json_array_size(meant) == 1 ? json_array_get(meant, 0) : NULL;
     if (json_array_size(meant) > 1) {
         list_candidates(meant, name, "could be several devices", error);
     } else if (!found && json_array_size(alike) > 0) {
-        list_candidates(alike, name,
-                        "is not in the catalog, which has only other chips of that name", error);
+        list_candidates(alike, name, "does not name a chip of the catalog in full", error);
+    } else if (!found && strcasestr(name, "gb")) {
+        td_error_set(error, TOKDYNO_ERROR_USAGE,
+                     "'%.60s' is not in the catalog with that memory; leave the size out of the "
+                     "name, and give it with --memory",
+                     name);
     } else if (!found) {
         td_error_set(
             error, TOKDYNO_ERROR_USAGE,

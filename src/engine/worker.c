@@ -30,7 +30,8 @@ static json_t *read_message(td_worker *worker, double deadline_ms, tokdyno_error
     /* ggml aborts when an RPC server cannot be reached or goes away. */
     if (!line && error && strstr(error->message, "ggml-rpc")) {
         td_error_set(error, TOKDYNO_ERROR_NETWORK,
-                     "no RPC server answers, and %s; start ggml-rpc-server of the same build there",
+                     "an RPC server does not answer, and %s; start ggml-rpc-server of the same "
+                     "build at each address",
                      error->message);
     }
     free(line);

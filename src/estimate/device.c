@@ -121,7 +121,7 @@ static void derive_rates(json_t *device, bool shader_given) {
     if (shader_given) {
         shader = td_json_number(device, "shader_tflops");
         matrix = listed > 2 * shader ? listed : NAN;
-    } else if (is(device, "backend", "metal")) {
+    } else if (is(device, "backend", "metal cpu")) {
         shader = listed;
         matrix = NAN;
     } else if (is(device, "backend", "cuda") && !large) {
@@ -200,7 +200,16 @@ json_t *td_specify_device(const char *name, const tokdyno_request *request, cons
     }
     bool shader_given = td_json_at(in_file ? device : NULL, "shader_tflops") ||
                         td_json_at(request->given, "shader_tflops");
-    apply_flags(device, request->given);
+    const json_t *given = request->given;
+    if (td_json_at(device, "device_id") && td_json_at(given, "form_factor") &&
+        is(given, "form_factor", "laptop") != is(device, "form_factor", "laptop")) {
+        td_error_set(error, TOKDYNO_ERROR_USAGE,
+                     "a laptop part and a desktop one of the same number are different chips; name "
+                     "the one you mean, or describe it without --hardware");
+        json_decref(device);
+        return NULL;
+    }
+    apply_flags(device, given);
     fill_defaults(device, measurements);
     if (in_file || !*name || shader_given) {
         derive_rates(device, shader_given);

@@ -61,13 +61,28 @@ static td_forecast weigh(const td_estimator *with, const td_sample *target) {
 static td_forecast forecast(const td_estimator *with, td_sample target) {
     td_forecast today = weigh(with, &target);
     target.test.old_build = true;
-    td_forecast then = today.evidence.tier == TD_MEASURED ? today : weigh(with, &target);
-    if (then.evidence.tier != TD_MEASURED) {
+    td_forecast then = today.evidence.knows_model ? today : weigh(with, &target);
+    if (!then.evidence.knows_model) {
         return today;
     }
-    /* A result of an old build stands as it was published, and the interval covers today's. */
+    /* Results of an old build stand as published, and other depths follow them. The interval covers
+     * today's build. */
     then.ms.low = fmin(then.ms.low, today.ms.low);
     return then;
+}
+
+/* What experts cost is known from a few slow devices. On another, decode may be spared their fixed
+ * cost, and their products in prefill may take twice as long. */
+static void allow_for_experts(const td_estimator *with, td_forecast *made) {
+    td_test other = made->test;
+    for (int i = 0; i < other.stage_count; i++) {
+        other.stages[i].work.expert_layers *= other.prefill;
+        other.stages[i].work.expert_weights *= 1 + other.prefill;
+    }
+    double ms =
+        made->ms.value * td_time_a_token(&with->calibration, &other).total / made->time.total;
+    made->ms.low = fmin(made->ms.low, ms);
+    made->ms.high = fmax(made->ms.high, ms);
 }
 
 td_forecast td_forecast_test(const td_estimator *estimator, const json_t *source,
@@ -93,6 +108,9 @@ td_forecast td_forecast_test(const td_estimator *estimator, const json_t *source
         made.evidence.factor = fmax(1, forecast(estimator, target).ms.value / made.ms.value);
         made.ms = td_with_interval(estimator->fitted, TD_PROJECTED, &made.test,
                                    made.ms.value * made.evidence.factor);
+    }
+    if (model->expert_share < 1 && !made.evidence.knows_experts) {
+        allow_for_experts(estimator, &made);
     }
     /* No device reads faster than its bandwidth. */
     if (!prefill) {

@@ -105,14 +105,18 @@ static double step_tokens(const td_test *test) {
     return test->prefill ? fmin(test->tokens, test->micro_batch) : 1;
 }
 
+static bool is_same_setup(const td_sample *a, const td_sample *b) {
+    return strcmp(a->model, b->model) == 0 && strcmp(a->quant, b->quant) == 0 &&
+           a->cards == b->cards && a->test.old_build == b->test.old_build;
+}
+
 static bool is_same_combination(const td_sample *a, const td_sample *b) {
     bool same_layout =
         !a->test.spilled ||
         (a->test.stages[a->cards].device.bandwidth == b->test.stages[b->cards].device.bandwidth &&
          a->gpu_layers == b->gpu_layers && a->expert_layers == b->expert_layers);
-    return strcmp(a->model, b->model) == 0 && strcmp(a->quant, b->quant) == 0 &&
-           a->cards == b->cards && a->test.old_build == b->test.old_build && same_layout &&
-           a->usual_cache == b->usual_cache && step_tokens(&a->test) == step_tokens(&b->test) &&
+    return is_same_setup(a, b) && same_layout && a->usual_cache == b->usual_cache &&
+           step_tokens(&a->test) == step_tokens(&b->test) &&
            (a->test.flash == b->test.flash || !a->flash_stated || !b->flash_stated);
 }
 
@@ -178,7 +182,7 @@ static void cite(td_evidence *evidence, double weights[TD_MOST_CITED], const td_
 td_evidence td_weigh_evidence(const td_calibration *calibration, const td_sample *target,
                               const td_sample *samples, size_t count,
                               bool (*ignores)(const td_sample *target, const td_sample *sample)) {
-    td_evidence measured = {.tier = TD_MEASURED};
+    td_evidence measured = {.tier = TD_MEASURED, .knows_model = true, .knows_experts = true};
     td_evidence derived = {.tier = TD_DERIVED};
     double nearness[TD_MOST_CITED] = {0};
     double likenesses[TD_MOST_CITED] = {0};
@@ -195,6 +199,8 @@ td_evidence td_weigh_evidence(const td_calibration *calibration, const td_sample
         error_sum += weight * error;
         weight_sum += weight;
         cite(&derived, likenesses, sample, weight);
+        derived.knows_experts |= sample->test.expert_share < 1;
+        derived.knows_model |= is_same_setup(target, sample);
         if (!is_same_combination(target, sample)) {
             continue;
         }

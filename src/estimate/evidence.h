@@ -28,8 +28,10 @@ enum { TD_MOST_CITED = 8 };
 
 typedef struct {
     td_tier tier;
-    double factor;                         /* for the model's time */
-    size_t count;                          /* of the results that were used */
+    double factor;      /* for the model's time */
+    size_t count;       /* of the results that were used */
+    bool knows_model;   /* one is of this model and quant, on these cards, in a build of this age */
+    bool knows_experts; /* one is of a mixture of experts */
     const td_sample *cited[TD_MOST_CITED]; /* the weightiest, and NULL after them */
 } td_evidence;
 

@@ -81,11 +81,13 @@ json_t *td_describe_hardware(const tokdyno_request *request, const json_t *catal
     bool alike = true;
     bool announced = false;
     bool cards = true;
+    bool any_card = false;
     bool in_a_pc = true;
     TD_EACH (device, devices) {
         alike &= json_equal(device, json_array_get(devices, 0)) != 0;
         announced |= td_json_flag(device, "announced");
         cards &= has_own_memory(device);
+        any_card |= has_own_memory(device);
         in_a_pc &= td_list_has("desktop laptop", " ", td_json_text(device, "form_factor"));
     }
     if (!devices || (!cards && (ram || ram_bandwidth))) {
@@ -94,6 +96,12 @@ json_t *td_describe_hardware(const tokdyno_request *request, const json_t *catal
                      "--memory, and leave out --ram");
         json_decref(devices);
         return NULL;
+    }
+    if (!cards && !alike && (td_json_find(devices, "form_factor", "cpu") || any_card)) {
+        json_decref(devices);
+        return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE,
+                            "cards cannot be listed with a CPU or with unified memory; for layers "
+                            "in system RAM, use --ram and --ram-bandwidth");
     }
     bool spills = in_a_pc || ram;
     return json_pack("{so sO? sO? sb sb sO? so so}", "name", name_of(devices, alike), "id",

@@ -52,8 +52,9 @@ td_device td_device_of(const json_t *specification, int backend) {
     bool intel =
         backend == TD_VULKAN && strcasecmp(td_json_text(specification, "vendor"), "Intel") == 0;
     double bandwidth = 1e9 * td_json_number(specification, "bandwidth_gbs");
-    double flops = backend == TD_CPU ? FLOPS_A_CORE * td_json_number(specification, "cores")
-                                     : 1e12 * td_json_number(specification, "shader_tflops");
+    double flops = backend == TD_CPU && td_json_at(specification, "cores")
+                       ? FLOPS_A_CORE * td_json_number(specification, "cores")
+                       : 1e12 * td_json_number(specification, "shader_tflops");
     return (td_device){.backend = backend,
                        .family = intel ? TD_SYCL : backend,
                        .hbm = td_json_flag(specification, "hbm"),
@@ -69,6 +70,13 @@ static double experts_touched(const td_test *test, double tokens) {
     return 1 - pow(1 - test->expert_share, tokens);
 }
 
+/* CUDA graphs came with later builds, and stay off on cards as old as those without matrix units.
+ */
+static bool launches_singly(td_device device, const td_test *test) {
+    return test->old_build ||
+           (device.backend == TD_CUDA && device.matrix_flops == 0 && !device.rate_guessed);
+}
+
 /* These add seconds a token. */
 
 static void add_fixed_costs(const double *p, td_device device, const td_work *work,
@@ -81,7 +89,7 @@ static void add_fixed_costs(const double *p, td_device device, const td_work *wo
         1e-6 *
         (work->layers * p[TD_P_layer_us] + work->expert_layers * p[TD_P_expert_layer_us] +
          work->recurrent_layers * p[TD_P_recurrent_layer_us]) *
-        (test->old_build ? p[TD_P_old_overhead_factor] : 1) / step_tokens;
+        (launches_singly(device, test) ? p[TD_P_old_overhead_factor] : 1) / step_tokens;
 }
 
 static void add_decode(const double *p, td_device device, const td_work *work, const td_test *test,

@@ -140,6 +140,12 @@ void td_job_progress(td_job *job, const char *activity, double fraction) {
     job->request->progress(job->request->progress_user, activity, fmin(fraction, 1));
 }
 
+bool td_is_loopback_server(const json_t *device) {
+    const char *endpoint = td_json_text(device, "description");
+    return strcmp(td_json_text(device, "backend"), "RPC") == 0 &&
+           (td_starts_with(endpoint, "127.") || td_starts_with(endpoint, "localhost:"));
+}
+
 td_watch td_watch_start(const td_worker *worker) {
     struct rusage ended = {0};
     getrusage(RUSAGE_CHILDREN, &ended);
@@ -153,10 +159,8 @@ bool td_watch_end(const td_job *job, td_watch started, const td_worker *worker, 
                   json_t *warnings) {
     td_watch now = td_watch_start(worker);
     /* The work of a server on this machine cannot be told from other load. */
-    const char *servers = td_json_text(job->request->values, "rpc");
-    if (strstr(servers, "localhost") || td_starts_with(servers, "127.") ||
-        strstr(servers, ",127.")) {
-        now.own_cpu_ms = NAN;
+    TD_EACH (device, td_json_at(job->machine, "devices")) {
+        now.own_cpu_ms = td_is_loopback_server(device) ? NAN : now.own_cpu_ms;
     }
     return td_find_disturbance(job->machine, started.activity, now.activity,
                                now.own_cpu_ms - started.own_cpu_ms, threads, warnings);

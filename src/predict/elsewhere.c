@@ -32,6 +32,7 @@ bool td_row_anatomy(td_job *job, td_row *row, td_anatomy *model, tokdyno_error *
 }
 
 typedef struct {
+    td_rig rig;
     td_layout layout;
     td_fit fit;
     td_forecast forecasts[TD_SHOWN_WORKLOADS];
@@ -43,8 +44,8 @@ static void make_attempt(const td_job *job, const td_row *row, const td_anatomy 
     const td_estimator *with = job->estimator;
     const json_t *given = job->request->given;
     made->fit = td_json_at(given, "n_gpu_layers") || td_json_at(given, "n_cpu_moe")
-                    ? td_judge_layout(model, &with->rig, &made->layout)
-                    : td_choose_layout(model, &with->rig, &with->calibration, &made->layout);
+                    ? td_judge_layout(model, &made->rig, &made->layout)
+                    : td_choose_layout(model, &made->rig, &with->calibration, &made->layout);
     made->measured = 0;
     for (int w = 0; w < TD_SHOWN_WORKLOADS; w++) {
         if (workloads[w].tokens > 0) {
@@ -56,23 +57,41 @@ static void make_attempt(const td_job *job, const td_row *row, const td_anatomy 
     }
 }
 
-/* Settings that the user left open take the values that a published result had, if there is one. */
+/* What the user left open is as it was for a published result, if there is one. That may have run
+ * without flash attention, with larger micro-batches, or with no memory kept in reserve. */
 static attempt best_attempt(const td_job *job, const td_row *row, const td_anatomy *model,
                             const td_workload *workloads) {
-    enum { OTHER_MICRO_BATCH = 2048 };
-    attempt best = {.layout = td_layout_of(row->settings)};
-    td_layout usual = best.layout;
+    enum { NO_FLASH = 1, LARGE_BATCH = 2, NO_RESERVE = 4, WAYS = 8, LARGE_MICRO_BATCH = 2048 };
+    const td_estimator *with = job->estimator;
+    const json_t *given = job->request->given;
+    const attempt usual = {.rig = with->rig, .layout = td_layout_of(row->settings)};
+    attempt best = usual;
     make_attempt(job, row, model, workloads, &best);
-    bool flash_open = strcmp(td_json_text(row->settings, "flash_attn"), "auto") == 0 &&
-                      workloads[TD_FULL_DECODE].tokens == 0;
-    bool batch_open =
-        !td_json_at(job->request->given, "n_ubatch") && !td_json_at(job->request->given, "n_batch");
-    for (int way = 1; way < 4 && job->estimator->sample_count > 0; way++) {
-        attempt other = {.layout = usual};
-        other.layout.flash &= !(way & 1 && flash_open);
-        other.layout.micro_batch = way & 2 && batch_open ? OTHER_MICRO_BATCH : usual.micro_batch;
+    bool own_context = td_json_at(given, "n_ctx") != NULL;
+    int open = (strcmp(td_json_text(row->settings, "flash_attn"), "auto") == 0 && !own_context &&
+                        workloads[TD_DECODE].depth == 0
+                    ? NO_FLASH
+                    : 0) |
+               (td_json_at(given, "n_ubatch") || td_json_at(given, "n_batch") ? 0 : LARGE_BATCH) |
+               (own_context || td_json_at(given, "usable_percent") || td_json_at(given, "memory_gb")
+                    ? 0
+                    : NO_RESERVE);
+    for (int way = 1; way < WAYS && with->sample_count > 0; way++) {
+        if (way & ~open) {
+            continue;
+        }
+        attempt other = usual;
+        other.layout.flash &= !(way & NO_FLASH);
+        other.layout.micro_batch = way & LARGE_BATCH ? LARGE_MICRO_BATCH : other.layout.micro_batch;
+        for (int card = 0; way & NO_RESERVE && card < other.rig.count; card++) {
+            other.rig.usable_bytes[card] =
+                0x1p30 * td_json_number(with->hardware, "devices.0.memory_gb");
+        }
         make_attempt(job, row, model, workloads, &other);
-        best = other.measured > best.measured && other.fit >= best.fit ? other : best;
+        bool better =
+            other.measured > best.measured ||
+            (other.measured > 0 && other.measured == best.measured && other.fit > best.fit);
+        best = better && other.fit >= best.fit && other.fit != TD_NO_FIT ? other : best;
     }
     return best;
 }
@@ -87,10 +106,10 @@ static void warn_of_no_fit(const td_job *job, td_row *row) {
                  td_json_int(memory, "max_context"));
     }
     const char *other = "Take a smaller quant, or more devices with --hardware-count.";
-    if (td_json_at(given, "n_gpu_layers") || td_json_at(given, "n_cpu_moe")) {
-        other = "Leave out -ngl and -ncmoe to have them chosen.";
-    } else if (with->rig.holds_tables) {
+    if (with->rig.holds_tables) {
         other = "Take a smaller quant, or change --memory or --usable.";
+    } else if (td_json_at(given, "n_gpu_layers") || td_json_at(given, "n_cpu_moe")) {
+        other = "Leave out -ngl and -ncmoe to have them chosen.";
     } else if (isnan(with->rig.host_bytes)) {
         other = with->rig.may_spill
                     ? "Without --ram, a model may be 2.4 times the usable memory: give --ram if "
@@ -111,12 +130,18 @@ static void warn_of_assumptions(const td_job *job, td_row *row, const attempt *b
         if (workloads[w].tokens > 0 && best->forecasts[w].test.old_build) {
             td_warn(row->warnings, "old_result",
                     "The interval reaches up to what a newer one may do.",
-                    "The published result is from a llama.cpp of before 2025.");
+                    "The published results of this model are from a llama.cpp of before 2025.");
         }
         if (workloads[w].tokens > 0 && isnan(workloads[w].ms.value)) {
             td_warn(row->warnings, "no_compute_rate", "Give --tflops, or --cores for a CPU.",
                     "Prefill depends on the device's compute, which is not known.");
         }
+    }
+    if (best->rig.usable_bytes[0] > rig->usable_bytes[0]) {
+        td_warn(row->warnings, "no_reserve",
+                "It may fail where a display or another program uses the device.",
+                "This needs more than the usual share of the memory, and is taken to fit because a "
+                "published result ran so.");
     }
     if (rig->count > 1 && rig->holds_tables) {
         td_warn(row->warnings, "network_not_counted",
@@ -131,7 +156,7 @@ void td_estimate_row(const td_job *job, td_row *row, const td_anatomy *model) {
     td_workload workloads[TD_WORKLOADS];
     td_list_workloads(job, row, true, workloads);
     attempt best = best_attempt(job, row, model, workloads);
-    td_note_layout(row->settings, &with->rig, best.layout);
+    td_note_layout(row->settings, &best.rig, best.layout);
     json_object_update_new(row->settings,
                            json_pack("{ss sI}", "flash_attn", best.layout.flash ? "on" : "off",
                                      "n_ubatch", (json_int_t)best.layout.micro_batch));
@@ -140,7 +165,7 @@ void td_estimate_row(const td_job *job, td_row *row, const td_anatomy *model) {
     json_object_update_new(row->result,
                            json_pack("{sO ss so so}", "hardware", with->hardware, "fit",
                                      TD_FIT_NAMES[best.fit], "memory",
-                                     td_describe_memory(model, &with->rig, best.layout, names),
+                                     td_describe_memory(model, &best.rig, best.layout, names),
                                      "active_bytes", td_json_new_whole(td_active_bytes(&decode))));
     json_decref(names);
     td_report_flags(row);
@@ -181,6 +206,16 @@ bool td_predict_elsewhere(td_job *job, td_row *row, tokdyno_error *error) {
     }
     td_anatomy *model = malloc(sizeof *model);
     bool ok = model ? td_row_anatomy(job, row, model, error) : TD_FAIL(error, TD_NO_MEMORY);
+    const td_rig *rig = &job->estimator->rig;
+    if (rig->cards[0].backend == TD_CPU) {
+        /* As in the engine, these do nothing without a GPU. */
+        json_object_update_new(row->settings,
+                               json_pack("{si si}", "n_gpu_layers", -1, "n_cpu_moe", 0));
+    } else if (ok && rig->holds_tables && td_spills(model, layout)) {
+        ok = TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                     "layers on this device's CPU would use the same memory, at a speed that is "
+                     "not known; leave out -ngl and -ncmoe");
+    }
     if (ok) {
         td_estimate_row(job, row, model);
     }

@@ -2,6 +2,7 @@
 #include "predict/fit.h"
 
 #include "catalog/catalog.h"
+#include "catalog/quants.h"
 #include "catalog/shaped_source.h"
 #include "estimate/estimator.h"
 #include "predict/elsewhere.h"
@@ -59,13 +60,15 @@ static bool scale_row(survey *with, td_row *row, td_layout layout, td_fit fit,
     return ok;
 }
 
-typedef enum { FAILED, TOO_LARGE, TOO_SLOW, CHOSEN } outcome;
+/* Of a model's tries, the last in this order counts. */
+typedef enum { FAILED, TOO_SHORT, NO_QUANT, TOO_LARGE, TOO_SLOW, CHOSEN } outcome;
+static const char *const REASONS[CHOSEN] = {"", "too_short", "no_quant", "too_large", "too_slow"};
 
 static outcome try_quant(survey *with, const json_t *entry, const char *quant, td_fit wanted,
                          tokdyno_error *error) {
     td_row row = {.source = td_catalog_source(entry, quant, NULL, error)};
     if (!row.source) {
-        return FAILED;
+        return td_find_mix(quant) ? NO_QUANT : FAILED;
     }
     json_t *summary = NULL;
     td_shape_anatomy(row.source, &with->model, &summary);
@@ -101,7 +104,7 @@ static outcome try_quant(survey *with, const json_t *entry, const char *quant, t
 static outcome try_model(survey *with, const json_t *entry, tokdyno_error *error) {
     const json_t *quants = td_json_at(with->job->request->values, "quants");
     bool native = td_config_of(entry).traits & TD_MXFP4_EXPERTS;
-    outcome best = TOO_LARGE;
+    outcome best = NO_QUANT;
     for (td_fit wanted = TD_FITS; wanted >= (with->local.rig.may_spill ? TD_PARTIAL_FIT : TD_FITS);
          wanted--) {
         for (size_t i = 0; i < (native ? 1 : json_array_size(quants)); i++) {
@@ -172,17 +175,18 @@ static void finish(const td_job *job, json_t *left_out) {
 }
 
 static bool try_models(survey *with, const json_t *models, tokdyno_error *error) {
-    json_t *left_out = json_pack("{s[] s[] s[]}", "too_large", "too_slow", "too_short");
+    json_t *left_out = json_object();
+    for (outcome reason = TOO_SHORT; reason < CHOSEN; reason++) {
+        json_object_set_new(left_out, REASONS[reason], json_array());
+    }
     outcome found = CHOSEN;
-    TD_EACH (entry, models) {
+    for (size_t i = 0; found != FAILED && i < json_array_size(models); i++) {
+        const json_t *entry = json_array_get(models, i);
         bool too_short = td_json_at(with->job->request->given, "n_ctx") &&
                          td_config_of(entry).context < td_json_int(with->common.settings, "n_ctx");
-        found = found == FAILED ? FAILED : too_short ? TOO_LARGE : try_model(with, entry, error);
+        found = too_short ? TOO_SHORT : try_model(with, entry, error);
         if (found != CHOSEN) {
-            json_array_append(td_json_at(left_out, too_short           ? "too_short"
-                                                   : found == TOO_SLOW ? "too_slow"
-                                                                       : "too_large"),
-                              td_json_at(entry, "id"));
+            json_array_append(json_object_get(left_out, REASONS[found]), td_json_at(entry, "id"));
         }
     }
     finish(with->job, left_out);

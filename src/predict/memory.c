@@ -196,11 +196,31 @@ static json_t *sum_devices(const sizer *with, const json_t *sized, const json_t 
     return memory;
 }
 
+/* Only a warning, since the address may be that of a tunnel, or the server may have a GPU. */
+static void warn_of_shared_memory(const sizer *with, td_row *row, const json_t *devices) {
+    int64_t here = 0;
+    TD_EACH (device, devices) {
+        here += is_host(device) || td_is_loopback_server(machine_device(with, device))
+                    ? td_json_int(device, "total_bytes")
+                    : 0;
+    }
+    int64_t usable = td_json_int(with->machine, "memory.usable_bytes");
+    if (here > usable && usable > 0) {
+        td_warn(row->warnings, "shared_memory",
+                "Unless they are tunnels or GPUs, the model does not fit.",
+                "The RPC servers have addresses of this machine, where all of it would take %s of "
+                "the %s free.",
+                td_label_bytes(here).text, td_label_bytes(usable).text);
+    }
+}
+
 void td_warn_of_no_fit(const td_job *job, td_row *row) {
     const json_t *memory = td_json_at(row->result, "memory");
     const char *fullest = "CPU";
     if (fullest_share(&(sizer){.machine = job->machine}, td_json_at(memory, "devices"), &fullest) <=
         1) {
+        warn_of_shared_memory(&(sizer){.machine = job->machine}, row,
+                              td_json_at(memory, "devices"));
         return;
     }
     const char *other = "Take a smaller quant; --assume-fit shows the speed with enough memory.";

@@ -7,5 +7,5 @@
  * the worker's `size` lists it. */
 json_t *td_predict_memory(td_opened *opened, tokdyno_error *error);
 
-/* Does nothing for a row that fits. */
+/* Also warns where it fits only if servers on loopback have memory of their own. */
 void td_warn_of_no_fit(const td_job *job, td_row *row);

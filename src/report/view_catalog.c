@@ -57,7 +57,11 @@ void td_show_hardware(td_text *out, const json_t *hardware) {
     }
     TD_EACH (device, devices) {
         if (device_index == 0 || !alike) {
-            td_text_add(out, "%s%s GB at %s GB/s", device_index ? " and " : "",
+            bool own_backend =
+                !json_equal(td_json_at(device, "backend"), td_json_at(hardware, "backend"));
+            td_text_add(out, "%s%s%s%s%s GB at %s GB/s", device_index ? " and " : "",
+                        own_backend ? "with " : "",
+                        own_backend ? td_json_text(device, "backend") : "", own_backend ? " " : "",
                         td_show_amount(td_json_number(device, "memory_gb")).text,
                         td_show_amount(td_json_number(device, "bandwidth_gbs")).text);
         }
@@ -104,9 +108,11 @@ static json_t *fit_table(const json_t *results) {
             td_show_value(td_json_at(result, "full_context.decode_tok_s"), false).text);
         td_table_add_cell(row, "%s", td_show_value(td_json_at(result, "ttft_ms"), true).text);
         td_table_add_cell(row, "%s", td_json_text(result, "tier"));
-        td_table_add_cell(
-            row, strcmp(td_json_text(result, "fit"), "partial") == 0 ? "%s on the GPU" : "%.0s",
-            td_show_share(td_json_number(result, "memory.gpu_share")).text);
+        td_table_add_cell(row,
+                          strcmp(td_json_text(result, "fit"), "partial") == 0 ? "%s on the GPU"
+                          : strcmp(td_json_text(result, "fit"), "no") == 0    ? "does not fit%.0s"
+                                                                              : "%.0s",
+                          td_show_share(td_json_number(result, "memory.gpu_share")).text);
     }
     return table;
 }
@@ -114,7 +120,8 @@ static json_t *fit_table(const json_t *results) {
 void td_view_fit(td_text *out, const json_t *document, bool markdown) {
     static const char *const REASONS[][2] = {{"too_large", "too large"},
                                              {"too_slow", "too slow"},
-                                             {"too_short", "trained for a shorter context"}};
+                                             {"too_short", "trained for a shorter context"},
+                                             {"no_quant", "not in that quant"}};
     const json_t *results = td_json_at(document, "results");
     if (td_json_at(document, "hardware")) {
         td_show_hardware(out, td_json_at(document, "hardware"));

@@ -26,7 +26,7 @@ static void show_fit(td_text *out, const json_t *result) {
     bool elsewhere = td_json_at(result, "hardware") != NULL;
     bool partial = strcmp(fit, "partial") == 0;
     td_text_add(out,
-                partial                  ? "Fits, with %s of the weights on the GPU: "
+                partial                  ? "Partly in RAM, with %s of the weights on the GPU: "
                 : strcmp(fit, "no") == 0 ? "Does not fit: %.0s"
                                          : "Fits: %.0s",
                 td_show_share(td_json_number(memory, "gpu_share")).text);
