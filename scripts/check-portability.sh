@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 out=$1/portability
-zig_cc=("$2" -m ziglang cc -std=gnu11 -O2 -Wall -Wextra -Werror -Isrc)
+zig_cc=("$2" -m ziglang cc -std=gnu11 -O2 -Wall -Wextra -Werror -Isrc -Iworkers/common)
 
 # The libraries' headers alone, since the rest of this system's would shadow the target's.
 rm -rf "$out"
@@ -28,7 +28,7 @@ engine=$(scripts/build-llama.sh)
 
 for target in aarch64-macos x86_64-macos; do
     echo "lint: compiling for $target"
-    printf '%s\n' src/*/*.c workers/llama/*.c | grep -v _linux |
+    printf '%s\n' src/*/*.c workers/*/*.c | grep -v _linux |
         xargs -P "$(getconf _NPROCESSORS_ONLN)" -I FILE "${zig_cc[@]}" -target $target \
             -D_DARWIN_C_SOURCE -DHAVE_LOAD_MODE -DLLAMA_PREFIX='""' -DBUILT_WORKERS='""' -Iinclude \
             -isystem "$out/include" -isystem "$engine/include" -c FILE -o /dev/null

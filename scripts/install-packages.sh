@@ -20,6 +20,9 @@ build|library libcrypto|libssl-dev|openssl-devel|openssl@3
 npm|program npm|npm ca-certificates|npm|node
 test|library cmocka|libcmocka-dev|libcmocka-devel libtsan|cmocka
 test|module ensurepip|python3-venv ca-certificates|python3|python
+test|program npm|npm ca-certificates|npm|node
+test|program chromium|chromium|chromium|chromium
+lint|program npm|npm ca-certificates|npm|node
 lint|program clang-format|clang-format|clang-tools-extra|clang-format
 lint|program clang-tidy|clang-tidy|clang-tools-extra|llvm
 lint|program shellcheck|shellcheck|ShellCheck|shellcheck

@@ -16,7 +16,12 @@ files '*.c' '*.cpp' | grep -v _macos |
 echo "lint: shellcheck"
 files '*.sh' .ci/run | xargs shellcheck
 echo "lint: ruff and mypy"
-"$python" -m ruff format --check --quiet bench tests
+"$python" -m ruff format --check --quiet bench examples tests
 "$python" -m ruff check --quiet
 "$python" -m mypy
+echo "lint: Prettier, ESLint and tsc"
+[ node_modules -nt package-lock.json ] || npm ci --silent --ignore-scripts --no-audit --no-fund
+files '*.mjs' | xargs node_modules/.bin/prettier --check --log-level warn
+files '*.mjs' | xargs node_modules/.bin/eslint
+node_modules/.bin/tsc
 scripts/check-portability.sh "$1" "$python"

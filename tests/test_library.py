@@ -69,3 +69,16 @@ def test_the_pool_suite_needs_no_model(rpc_servers):
 def test_the_pool_suite_follows_the_models(model):
     text = run("bench", model, "-p", 8, "-n", 1, "-r", 1, "--suite", "pool,speed").stdout
     assert 0 < text.index("decode") < text.index("speed-up")
+
+
+def test_the_example_worker_is_an_engine():
+    worker = ROOT / "examples/worker.py"
+    measured = result(
+        "bench", ROOT / "README.md", "--engine", worker, "--suite", "speed,load", "-r", 2
+    )
+    assert measured["model"]["architecture"] == "markov"
+    assert all(
+        measured[key]["value"] > 0
+        for key in ("load_ms", "prefill_tok_s", "decode_tok_s", "ttft_ms")
+    )
+    assert len(worker.read_text().splitlines()) <= 50

@@ -19,7 +19,9 @@ extern "C" {
 typedef struct tokdyno_request tokdyno_request;
 typedef struct tokdyno_result tokdyno_result;
 
-/* Called on the thread of tokdyno_run. `fraction` is 0..1, or negative when unknown. */
+/* Called on the thread of tokdyno_run. `fraction` is 0..1, or negative when unknown. With
+ * TOKDYNO_NOTICE, `activity` is a message that the user must see, such as an address to open. */
+#define TOKDYNO_NOTICE (-2.0)
 typedef void (*tokdyno_progress)(void *user, const char *activity, double fraction);
 
 /* Starts a request for a command, like "predict". Free it with tokdyno_request_free. */

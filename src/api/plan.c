@@ -1,17 +1,50 @@
 #include "api/plan.h"
 
+#include "core/family.h"
+#include "core/option_value.h"
 #include "core/paths.h"
 #include "hub/address.h"
 #include "hub/hub.h"
 #include "model/source.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+
+/* A folder, or a repository with or without "hf:". */
+static json_t *find_pipeline_source(const char *name, tokdyno_error *error) {
+    char folder[PATH_MAX];
+    if (realpath(name, folder)) {
+        return td_file_size(td_path_of("%s/config.json", folder).text) > 0
+                   ? json_pack("{so so}", "name", td_json_new_text(td_base_name(folder)), "folder",
+                               td_option_string(folder, error))
+                   : TD_FAIL_NULL(error, TOKDYNO_ERROR_INPUT,
+                                  "%s is not a folder with a config.json; give one that has it and "
+                                  "onnx/, or OWNER/REPO",
+                                  name);
+    }
+    td_path origin = td_path_of(td_is_hub_name(name) ? "%s" : "hf:%s", name);
+    td_hub_address address;
+    return td_parse_hub_name(origin.text, &address, NULL) && !address.selector[0]
+               ? json_pack("{ss ss ss}", "name", address.repository, "repository",
+                           address.repository, "origin", origin.text)
+               : TD_FAIL_NULL(error, TOKDYNO_ERROR_INPUT,
+                              "'%s' is neither a folder nor a repository; give one like "
+                              "Xenova/all-MiniLM-L6-v2",
+                              name);
+}
 
 /* A new array. A repository may give many, and a command without models has one null. */
 static json_t *find_sources(const tokdyno_request *request, const json_t *settings,
                             tokdyno_error *error) {
     const char *name = td_json_text(settings, "model");
     const char *quant = td_json_text(settings, "quant");
+    if (td_family_of(request) == TD_HTTP) {
+        return json_pack("[{ss}]", "name", name);
+    }
+    if (td_family_of(request) == TD_TRANSFORMERS) {
+        return json_pack("[o]", find_pipeline_source(name, error));
+    }
     if (!td_json_at(settings, "model")) {
         return json_pack("[n]");
     }
@@ -19,6 +52,11 @@ static json_t *find_sources(const tokdyno_request *request, const json_t *settin
         return td_hub_sources(name, quant, request->command->id == TD_PREDICT, error);
     }
     json_t *source = td_model_source(name, quant, error);
+    /* Another's worker may know models by names of its own. */
+    if (!source && request->command->id == TD_BENCH &&
+        strchr(td_json_text(request->values, "engine"), '/') && !strstr(name, ".gguf")) {
+        source = json_pack("{ss}", "name", name);
+    }
     return source ? json_pack("[o]", source) : NULL;
 }
 

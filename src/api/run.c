@@ -1,6 +1,7 @@
 /* Runs a request: one row for each model and combination of settings. */
 #include "api/plan.h"
 #include "core/calendar.h"
+#include "core/family.h"
 #include "core/output_file.h"
 #include "estimate/estimator.h"
 #include "estimate/hardware.h"
@@ -12,6 +13,7 @@
 #include "machine/findings.h"
 #include "machine/machine.h"
 #include "measure/bench.h"
+#include "measure/pipeline_bench.h"
 #include "measure/pool_suite.h"
 #include "measure/profile.h"
 #include "measure/prompt.h"
@@ -19,6 +21,7 @@
 #include "predict/fit.h"
 #include "predict/predict.h"
 #include "report/report.h"
+#include "serving/server_bench.h"
 #include "store/digest.h"
 
 #include <stdlib.h>
@@ -29,6 +32,10 @@ static bool run_command(td_job *job, td_row *row, tokdyno_error *error) {
     case TD_PREDICT:
         return td_predict_row(job, row, error);
     case TD_BENCH:
+        if (td_family_of(job->request) != TD_NATIVE) {
+            return (td_family_of(job->request) == TD_HTTP ? td_server_row
+                                                          : td_pipeline_row)(job, row, error);
+        }
         return row->source ? td_bench_row(job, row, error) : td_pool_row(job, row, error);
     case TD_PROFILE:
         return td_profile_row(job, row, error);
@@ -179,6 +186,7 @@ static json_t *run_job(const tokdyno_request *request, json_t *machine,
         if (ok && (request->command->id == TD_FIT ? td_fit_catalog(&job, rows, error)
                                                   : run_rows(&job, rows, error))) {
             write_files(&job);
+            td_find_highest_loads(job.document);
             document = json_incref(job.document);
         }
         td_job_close(&job);

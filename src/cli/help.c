@@ -33,9 +33,12 @@ static void print_option(FILE *out, const td_option *option) {
     fputc('\n', out);
 }
 
-typedef enum { SETTINGS, HARDWARE, OTHERS } help_part;
+typedef enum { SETTINGS, HARDWARE, SERVERS, PIPELINES, OTHERS } help_part;
 
 static help_part part_of(const td_option *option, const td_command *command) {
+    if (option->commands & (TD_FOR_HTTP | TD_FOR_TRANSFORMERS)) {
+        return option->commands & TD_FOR_HTTP ? SERVERS : PIPELINES;
+    }
     if (option->commands & TD_ELSEWHERE) {
         return HARDWARE;
     }
@@ -61,6 +64,14 @@ void print_command_help(FILE *out, const td_command *command) {
         fputs("\nOther flags\n", out);
     }
     print_options(out, command, OTHERS);
+    if (command->id == TD_BENCH) {
+        fputs("\nWith --engine http. Of the settings, it takes -p, -n, -d, -b and --mode.\n", out);
+        print_options(out, command, SERVERS);
+        fputs("\nWith --engine browser or node. They take --device (wasm, webgpu, cpu), -b, -n, -t "
+              "and --mode.\n",
+              out);
+        print_options(out, command, PIPELINES);
+    }
     if (command->id & (TD_PREDICT | TD_FIT)) {
         fputs("\nOther hardware\n", out);
         print_options(out, command, HARDWARE);

@@ -25,8 +25,7 @@ static void on_interrupt(int number) {
     raise(number);
 }
 
-static void draw(void *user, const char *activity, double fraction) {
-    (void)user;
+static void draw(const char *activity, double fraction) {
     enum { BAR = 20 };
     char line[256];
     if (fraction < 0) {
@@ -43,10 +42,23 @@ static void draw(void *user, const char *activity, double fraction) {
     fprintf(stderr, ERASE_LINE "%.*s", columns - 1, line);
 }
 
+static bool draws;
+
+static void on_progress(void *user, const char *activity, double fraction) {
+    (void)user;
+    if (fraction == TOKDYNO_NOTICE) {
+        erase_progress();
+        fprintf(stderr, "tokdyno: %s\n", activity);
+    } else if (draws) {
+        draw(activity, fraction);
+    }
+}
+
 void show_progress_of(tokdyno_request *request) {
     const char *terminal = getenv("TERM");
-    if (isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0)) {
-        tokdyno_request_on_progress(request, draw, NULL);
+    draws = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+    tokdyno_request_on_progress(request, on_progress, NULL);
+    if (draws) {
         signal(SIGINT, on_interrupt);
     }
 }

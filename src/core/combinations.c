@@ -1,4 +1,6 @@
 /* Expands a request's lists into the settings of each result. */
+#include "core/engine_settings.h"
+#include "core/family.h"
 #include "core/option_value.h"
 #include "core/request.h"
 
@@ -73,7 +75,8 @@ static bool settle_context(const tokdyno_request *request, json_t *settings, tok
 static json_t *combination(const tokdyno_request *request, size_t index, size_t total) {
     json_t *settings = json_object();
     for (const td_option *option = TD_OPTIONS; option->key; option++) {
-        if (option->use == TD_SETTING && td_option_applies(option, request->command)) {
+        if (option->use == TD_SETTING && td_option_applies(option, request->command) &&
+            td_family_takes(td_family_of(request), option)) {
             const json_t *list = td_json_at(request->values, option->key);
             json_t *value = json_null();
             if (json_array_size(list) > 0) {
@@ -89,6 +92,10 @@ static json_t *combination(const tokdyno_request *request, size_t index, size_t 
 
 json_t *td_request_combinations(const tokdyno_request *request, int64_t default_threads,
                                 tokdyno_error *error) {
+    td_family family = td_family_of(request);
+    if (!td_check_family(request, error)) {
+        return NULL;
+    }
     bool takes_models = *request->command->operands;
     bool needs_model = request->command->id != TD_BENCH;
     TD_EACH (suite, td_json_at(request->values, "suite")) {
@@ -97,10 +104,11 @@ json_t *td_request_combinations(const tokdyno_request *request, int64_t default_
     if (!needs_model) {
         return json_array();
     }
-    if (request->command->id & TD_RUNS_MODELS && !td_json_at(request->values, "model")) {
-        return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE,
-                            "no model was named; run 'tokdyno %s FILE.gguf'",
-                            request->command->name);
+    if (request->command->id & TD_RUNS_MODELS && family != TD_HTTP &&
+        !td_json_at(request->values, "model")) {
+        return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE, "no model was named; run 'tokdyno %s %s'",
+                            request->command->name,
+                            family == TD_NATIVE ? "FILE.gguf" : "OWNER/REPO ...");
     }
     size_t total = 1;
     for (const td_option *option = TD_OPTIONS; option->key; option++) {
@@ -120,10 +128,11 @@ json_t *td_request_combinations(const tokdyno_request *request, int64_t default_
             json_decref(all);
             return TD_FAIL_NULL(error, TD_NO_MEMORY);
         }
-        if (!td_json_at(settings, "n_threads")) {
+        if (family == TD_NATIVE && !td_json_at(settings, "n_threads")) {
             json_object_set_new(settings, "n_threads", td_json_new_count(default_threads));
         }
-        if (takes_models && !settle_context(request, settings, error)) {
+        if (takes_models && !(family == TD_NATIVE ? settle_context : td_settle_engine_settings)(
+                                request, settings, error)) {
             json_decref(all);
             return NULL;
         }

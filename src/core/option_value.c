@@ -63,9 +63,9 @@ static bool add_integers(const td_option *option, const char *item, json_t *valu
 }
 
 static size_t length_without_unit(const td_option *option, const char *item) {
-    static const char *const UNITS[][2] = {{"PERCENT", "%"}, {"GB", "gb"},
-                                           {"GB", "gib"},    {"GB", "g"},
-                                           {"GB/S", "gb/s"}, {"TFLOPS", "tflops"}};
+    static const char *const UNITS[][2] = {{"PERCENT", "%"}, {"GB", "gb"},     {"GB", "gib"},
+                                           {"GB", "g"},      {"GB/S", "gb/s"}, {"TFLOPS", "tflops"},
+                                           {"MS", "ms"}};
     size_t length = strspn(item, "0123456789.");
     for (size_t i = 0; i < TD_COUNT(UNITS); i++) {
         if (strcmp(option->value, UNITS[i][0]) == 0 &&

@@ -8,6 +8,8 @@
 #define ALL (TD_MACHINE | TUNED)
 #define PREDICTING (TD_PREDICT | TD_FIT)
 #define ELSEWHERE (PREDICTING | TD_ELSEWHERE)
+#define SERVERS (TD_BENCH | TD_FOR_HTTP)
+#define PIPELINES (TD_BENCH | TD_FOR_TRANSFORMERS)
 #define STORED (TD_HISTORY | TD_EXPORT)
 #define REPORTING (ALL | TD_MODELS | TD_HARDWARE | TD_HISTORY | TD_IMPORT)
 #define CACHE_TYPES "f16|f32|bf16|q8_0|q4_0|q4_1|q5_0|q5_1|iq4_nl"
@@ -66,6 +68,33 @@ const td_option TD_OPTIONS[] = {
      "prompt tokens, 0 to skip prefill"},
     {"n_gen", "-n", "--n-gen", TD_INTEGER, TD_SETTING, TUNED, "N", "128", 0, TD_MOST_TOKENS,
      "tokens to generate, 0 to skip decode"},
+    {"task", NULL, "--task", TD_STRING, TD_SETTING, PIPELINES, "TASK", NULL, 0, 0,
+     "the pipeline's task, such as feature-extraction"},
+    {"dtype", NULL, "--dtype", TD_CHOICE, TD_SETTING, PIPELINES,
+     "fp32|fp16|q8|int8|uint8|q4|q4f16|bnb4|q2|q2f16|q1|q1f16", NULL, 0, 0,
+     "which of the model's files to run (default: the library's)"},
+    {"browser", NULL, "--browser", TD_STRING, TD_SINGLE, PIPELINES, "PROGRAM", NULL, 0, 0,
+     "the Chromium or Chrome to start (default: from PATH)"},
+    {"open", NULL, "--open", TD_SWITCH, TD_SINGLE, PIPELINES, NULL, NULL, 0, 0,
+     "start no browser, and print an address for one of yours"},
+    {"url", NULL, "--url", TD_STRING, TD_SINGLE, SERVERS, "URL", NULL, 0, 0,
+     "the server, with or without /v1"},
+    {"api", NULL, "--api", TD_CHOICE, TD_SETTING, SERVERS, "chat|completions|embeddings", "chat", 0,
+     0, "which of its endpoints to use"},
+    {"prefix_cache", NULL, "--prefix-cache", TD_CHOICE, TD_SETTING, SERVERS, "off|on", "off", 0, 0,
+     "on repeats the first -d tokens, or else the whole prompt"},
+    {"arrivals", NULL, "--arrivals", TD_CHOICE, TD_SETTING, SERVERS, "fixed|poisson", "fixed", 0, 0,
+     "how --rate spaces the requests"},
+    {"concurrency", NULL, "--concurrency", TD_INTEGER, TD_SETTING, SERVERS, "N", "1", 1, 16384,
+     "requests to keep in flight"},
+    {"rate", NULL, "--rate", TD_AMOUNT, TD_SETTING, SERVERS, "N", NULL, 0, 100000,
+     "or requests to send each second"},
+    {"goal_ttft_ms", NULL, "--goal-ttft", TD_AMOUNT, TD_SINGLE, SERVERS, "MS", NULL, 0, 86400000,
+     "a goal for the p99 of the time to first token"},
+    {"goal_token_ms", NULL, "--goal-token", TD_AMOUNT, TD_SINGLE, SERVERS, "MS", NULL, 0, 86400000,
+     "one for the time of each later token"},
+    {"goal_latency_ms", NULL, "--goal-latency", TD_AMOUNT, TD_SINGLE, SERVERS, "MS", NULL, 0,
+     86400000, "one for the whole request"},
     {"temperature", NULL, "--temp", TD_DECIMAL, TD_SETTING, TD_PROFILE, "T", "0.8", 0, 100,
      "sampling temperature, 0 for the likeliest token"},
     {"suite", NULL, "--suite", TD_CHOICE, TD_LIST, TD_BENCH,
@@ -78,7 +107,7 @@ const td_option TD_OPTIONS[] = {
     {"prompt_file", NULL, "--prompt-file", TD_STRING, TD_SINGLE, MEASURING, "FILE", NULL, 0, 0,
      "the same from a file, or - for standard input"},
     {"seed", NULL, "--seed", TD_INTEGER, TD_SINGLE, MEASURING, "N", "1", 0, INT32_MAX,
-     "seed for sampling"},
+     "seed for sampling, and for Poisson arrivals"},
     {"trace", NULL, "--trace", TD_STRING, TD_SINGLE, TD_PROFILE, "FILE", NULL, 0, 0,
      "write a Chrome trace, for Perfetto"},
     {"folded", NULL, "--folded", TD_STRING, TD_SINGLE, TD_PROFILE, "FILE", NULL, 0, 0,
@@ -131,7 +160,7 @@ const td_option TD_OPTIONS[] = {
     {"catalog", NULL, "--catalog", TD_SWITCH, TD_SINGLE, TD_MODELS, NULL, NULL, 0, 0,
      "list the catalog's models; operands are then parts of names"},
     {"engine", NULL, "--engine", TD_STRING, TD_SINGLE, ALL, "NAME", "llama", 0, 0,
-     "an engine made by 'make engine', or the path of a worker"},
+     "one made by 'make engine', a worker's path, or for bench http, browser or node"},
     {"rpc", "-rpc", "--rpc", TD_STRING, TD_SINGLE, ALL, "HOST:PORT,...", NULL, 0, 0,
      "ggml-rpc-server devices to add"},
     {"timeout", NULL, "--timeout", TD_SECONDS, TD_SINGLE, ALL, "SECONDS", "60", 0, 86400,

@@ -21,8 +21,8 @@ typedef enum {
 /* Those that run an engine on models, and so sweep settings. */
 enum { TD_RUNS_MODELS = TD_PREDICT | TD_BENCH | TD_PROFILE };
 
-/* Among an option's commands, it marks those that describe other hardware. */
-enum { TD_ELSEWHERE = 1 << 30 };
+/* Among an option's commands, these mark it as about other hardware, or for those engines alone. */
+enum { TD_ELSEWHERE = 1 << 30, TD_FOR_HTTP = 1 << 29, TD_FOR_TRANSFORMERS = 1 << 28 };
 
 typedef struct {
     td_command_id id;

@@ -86,7 +86,8 @@ bool td_import_record(td_importer *in, json_t *record, td_detail detail, tokdyno
 
 static bool copy_setting(td_cells row, const char *heading, const td_option *option, json_t *record,
                          tokdyno_error *error) {
-    td_cell_kind kind = option->kind == TD_DECIMAL ? TD_NUMBER_CELL : TD_TEXT_CELL;
+    td_cell_kind kind =
+        option->kind == TD_DECIMAL || option->kind == TD_AMOUNT ? TD_NUMBER_CELL : TD_TEXT_CELL;
     return td_copy_cell(row, heading, option->kind == TD_INTEGER ? TD_WHOLE_CELL : kind, record,
                         td_path_of("settings.%s", option->key).text, error);
 }

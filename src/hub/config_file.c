@@ -32,7 +32,7 @@ static json_t *fetch(const td_hub_address *address, const char *subject, tokdyno
 
 static json_t *read_cached(const td_hub_address *address, const char *subject,
                            tokdyno_error *error) {
-    td_path path = td_find_cached_config(address);
+    td_path path = td_find_in_snapshots(address, TD_CONFIG_FILE);
     return path.text[0]
                ? td_read_json_file(path.text, error)
                : TD_FAIL_NULL(error, TOKDYNO_ERROR_INPUT,

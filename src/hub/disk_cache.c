@@ -65,11 +65,11 @@ static td_path find_commit(const char *folder, const td_hub_address *address) {
     return td_is_checksum(commit.text, COMMIT_DIGITS) ? commit : (td_path){""};
 }
 
-td_path td_find_cached_config(const td_hub_address *address) {
+td_path td_find_in_snapshots(const td_hub_address *address, const char *path) {
     td_path folder = td_repository_folder(td_hub_cache().text, address->repository);
-    td_path path = td_path_of("%s/snapshots/%s/config.json", folder.text,
-                              find_commit(folder.text, address).text);
-    return td_file_size(path.text) > 0 ? path : (td_path){""};
+    td_path found =
+        td_path_of("%s/snapshots/%s/%s", folder.text, find_commit(folder.text, address).text, path);
+    return td_is_safe_relative_path(path) && td_file_size(found.text) > 0 ? found : (td_path){""};
 }
 
 static void add_repository(json_t *by_path, const char *cache, const td_hub_address *address) {

@@ -26,7 +26,7 @@ json_t *td_cached_files(const td_hub_address *address, bool with_flat);
 /* Where a listed file, {path, size, checksum}, already is. Empty if nowhere. */
 td_path td_find_cached_file(const td_hub_address *address, const json_t *file);
 
-/* The repository's config.json. Empty if it is not there. */
-td_path td_find_cached_config(const td_hub_address *address);
+/* A file of the revision as it was last fetched. Empty if it is not there. */
+td_path td_find_in_snapshots(const td_hub_address *address, const char *path);
 
 bool td_is_checksum(const char *text, size_t digits);

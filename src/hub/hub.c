@@ -3,6 +3,7 @@
 #include "hub/config_file.h"
 #include "hub/disk_cache.h"
 #include "hub/download.h"
+#include "hub/listing.h"
 #include "hub/remote_header.h"
 #include "model/names.h"
 #include "model/sniff.h"
@@ -11,63 +12,16 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_PAGES = 200 };
-#define LONGEST_PAGE (32 * TD_MIB)
-
-static bool is_offline(void) {
-    const char *value = td_getenv("HF_HUB_OFFLINE");
-    return value && td_list_has("1 ON On on YES Yes yes TRUE True true", " ", value);
-}
-
-static bool receive_page(void *page, int64_t offset, const char *bytes, size_t count) {
-    td_text_add_bytes(page, bytes, count);
-    return offset < LONGEST_PAGE;
-}
-
-/* Paths and checksums become names on this disk, so only sound ones are kept. */
-static void add_listed_file(json_t *files, const json_t *entry) {
-    const char *path = td_json_text(entry, "path");
-    bool large = td_json_at(entry, "lfs") != NULL;
-    const char *checksum = td_json_text(entry, large ? "lfs.oid" : "oid");
-    int64_t size = td_max(td_json_int(entry, "size"), td_json_int(entry, "lfs.size"));
-    if (strcmp(td_json_text(entry, "type"), "file") == 0 &&
-        (td_ends_with(path, ".gguf") || strcmp(path, TD_CONFIG_FILE) == 0) &&
-        td_is_safe_relative_path(path) && size > 0) {
-        json_array_append_new(
-            files, json_pack("{ss sI ss?}", "path", path, "size", (json_int_t)size, "checksum",
-                             td_is_checksum(checksum, large ? 64 : 40) ? checksum : NULL));
+/* GGUF files and the config. */
+static json_t *list_model_files(const td_hub_address *address, tokdyno_error *error) {
+    json_t *all = td_list_remote_files(address, error);
+    json_t *files = all ? json_array() : NULL;
+    TD_EACH (file, all) {
+        const char *path = td_json_text(file, "path");
+        json_array_append(
+            files, td_ends_with(path, ".gguf") || strcmp(path, TD_CONFIG_FILE) == 0 ? file : NULL);
     }
-}
-
-static json_t *list_remote_files(const td_hub_address *address, tokdyno_error *error) {
-    td_path subject = td_path_of("hf:%s", address->repository);
-    td_http *http = td_http_open(NULL, NULL, error);
-    json_t *files = json_array();
-    td_http_get get = {
-        .next_page = td_hub_listing_url(address), .receive = receive_page, .subject = subject.text};
-    bool ok = http != NULL;
-    for (int pages = 0; ok && get.next_page.text[0]; pages++) {
-        td_text page = {0};
-        get.url = get.next_page;
-        get.user = &page;
-        ok = td_http_run(http, &get, error);
-        json_t *entries = ok && page.data ? json_loadb(page.data, page.length, 0, NULL) : NULL;
-        ok = ok && ((json_is_array(entries) && pages < MOST_PAGES) ||
-                    TD_FAIL(error, TOKDYNO_ERROR_NETWORK,
-                            "the server's listing of %s is not a list of files that ends; check "
-                            "HF_ENDPOINT and the proxy",
-                            subject.text));
-        TD_EACH (entry, entries) {
-            add_listed_file(files, entry);
-        }
-        json_decref(entries);
-        free(td_text_finish(&page));
-    }
-    td_http_close(http);
-    if (!ok) {
-        json_decref(files);
-        return NULL;
-    }
+    json_decref(all);
     return files;
 }
 
@@ -148,7 +102,7 @@ json_t *td_hub_sources(const char *name, const char *quant, bool all, tokdyno_er
         snprintf(address.selector, sizeof address.selector, "%s", quant);
     }
     if (all && strcmp(address.selector, TD_CONFIG_FILE) == 0) {
-        return td_hub_config_sources(&address, quant, is_offline(), error);
+        return td_hub_config_sources(&address, quant, td_hub_is_offline(), error);
     }
     json_t *sources = sources_at_hand(&address);
     if (sources) {
@@ -159,7 +113,7 @@ json_t *td_hub_sources(const char *name, const char *quant, bool all, tokdyno_er
                  "%s is not in the cache, and HF_HUB_OFFLINE is set; unset it, or name one that "
                  "'tokdyno models' lists",
                  name);
-    json_t *listed = is_offline() ? NULL : list_remote_files(&address, &failure);
+    json_t *listed = td_hub_is_offline() ? NULL : list_model_files(&address, &failure);
     if (listed && all && json_array_size(listed) == 1 &&
         td_json_find(listed, "path", TD_CONFIG_FILE)) {
         json_decref(listed);
@@ -169,11 +123,11 @@ json_t *td_hub_sources(const char *name, const char *quant, bool all, tokdyno_er
         return choose_sources(&address, complete_models(listed), all, error);
     }
     bool unreachable = failure.code == TOKDYNO_ERROR_NETWORK;
-    if (unreachable || is_offline()) {
+    if (unreachable || td_hub_is_offline()) {
         sources =
             choose_sources(&address, complete_models(td_cached_files(&address, true)), all, NULL);
     }
-    if (!sources && all && (unreachable || is_offline())) {
+    if (!sources && all && (unreachable || td_hub_is_offline())) {
         sources = td_hub_config_sources(&address, address.selector, true, NULL);
     }
     TD_EACH (source, sources) {

@@ -72,7 +72,9 @@ static bool describe_engine(td_job *job, tokdyno_error *error) {
     /* ggml calls all of the host's memory free. */
     json_t *cpu = td_json_find(td_json_at(job->machine, "devices"), "type", "cpu");
     json_object_set(cpu, "free_bytes", td_json_at(job->machine, "memory.usable_bytes"));
-    td_find_engine_limits(job->machine, job->engine, job->warnings);
+    if (strcmp(td_json_text(job->engine, "kind"), "llama.cpp") == 0) {
+        td_find_engine_limits(job->machine, job->engine, job->warnings);
+    }
     td_worker_stop(job->unused_worker ? NULL : worker);
     return true;
 }
@@ -138,6 +140,12 @@ void td_job_progress(td_job *job, const char *activity, double fraction) {
         activity = line;
     }
     job->request->progress(job->request->progress_user, activity, fmin(fraction, 1));
+}
+
+void td_job_notice(const td_job *job, const char *text) {
+    if (*text && job->request->progress) {
+        job->request->progress(job->request->progress_user, text, TOKDYNO_NOTICE);
+    }
 }
 
 bool td_is_loopback_server(const json_t *device) {

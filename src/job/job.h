@@ -48,6 +48,9 @@ td_scope td_job_scope(const td_job *job, int64_t threads);
 /* `activity` must outlive the job. Later fractions from a worker are shown under it too. */
 void td_job_progress(td_job *job, const char *activity, double fraction);
 
+/* Something that the user must see now. Nothing for "". */
+void td_job_notice(const td_job *job, const char *text);
+
 /* Whether a device of the machine is an RPC server that may be running on it. */
 bool td_is_loopback_server(const json_t *device);
 

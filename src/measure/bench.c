@@ -96,12 +96,16 @@ static void settle_lengths(td_row *row) {
     }
 }
 
+void td_start_measurement(td_row *row) {
+    td_json_set_nulls(row->result,
+                      "suites devices_used load_ms engine_start_ms model_load_ms context_ms "
+                      "resident_share inference first_infer_ms subsequent_infer_ms prefill_tok_s "
+                      "decode_tok_s ttft_ms per_sequence peak_rss_bytes generate tokenizer embed "
+                      "predicted http download_ms download_bytes init_ms environment");
+}
+
 bool td_bench_row(td_job *job, td_row *row, tokdyno_error *error) {
-    td_json_set_nulls(
-        row->result,
-        "suites devices_used load_ms engine_start_ms model_load_ms context_ms "
-        "resident_share inference first_infer_ms subsequent_infer_ms prefill_tok_s "
-        "decode_tok_s ttft_ms per_sequence peak_rss_bytes generate tokenizer embed predicted");
+    td_start_measurement(row);
     bool chosen[SUITES];
     if (!td_row_get_weights(job, row, error) || !inspect(job, row, error) ||
         !choose_suites(job, row, chosen, error)) {

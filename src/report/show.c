@@ -50,6 +50,10 @@ td_label td_show_share(double share) {
     return label;
 }
 
+td_label td_show_duration(double ms) {
+    return ms >= 0 ? td_label_duration(ms) : (td_label){"-"};
+}
+
 td_label td_show_amount(double number) {
     td_label label = isnan(number) ? (td_label){"-"} : td_label_number(number);
     size_t length = strlen(label.text);

@@ -56,6 +56,7 @@ static void show_models(td_text *out, const json_t *document, bool markdown) {
             }
         }
     }
+    td_view_highest_loads(out, document);
     if (pool) {
         td_text_add(out, json_array_size(results) > 0 ? "\n" : "");
         td_table_finish(out, td_pool_table(pool), markdown);

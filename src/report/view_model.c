@@ -2,9 +2,10 @@
 #include "report/views.h"
 
 static void show_machine(td_text *out, const json_t *document, const json_t *result) {
-    const char *hardware[] = {td_json_text(document, "machine.cpu.model"),
-                              td_json_text(result, "imported.gpu"),
-                              td_json_text(result, "imported.backends")};
+    bool remote = td_json_at(result, "http") != NULL;
+    const char *hardware[] = {
+        remote ? td_json_text(result, "http.url") : td_json_text(document, "machine.cpu.model"),
+        td_json_text(result, "imported.gpu"), td_json_text(result, "imported.backends")};
     for (size_t i = 0; i < TD_COUNT(hardware); i++) {
         td_text_add(out, "%s%s", hardware[i], *hardware[i] ? ", " : "");
     }
@@ -67,6 +68,10 @@ static void show_measurement(td_text *out, const json_t *result) {
                       td_json_at(result, "per_sequence.prefill_tok_s"), " tok/s");
     td_add_figure_row(table, "decode, each sequence",
                       td_json_at(result, "per_sequence.decode_tok_s"), " tok/s");
+    td_add_figure_row(table, "prefill, by the server",
+                      td_json_at(result, "http.server_prefill_tok_s"), " tok/s");
+    td_add_figure_row(table, "decode, by the server",
+                      td_json_at(result, "http.server_decode_tok_s"), " tok/s");
     td_add_figure_row(table, "prefill and decode", td_json_at(result, "combined_tok_s"), " tok/s");
     td_add_figure_row(table, "load",
                       td_json_at(result, "first_infer_ms") ? NULL : td_json_at(result, "load_ms"),
@@ -81,6 +86,10 @@ static void show_measurement(td_text *out, const json_t *result) {
         json_decref(table);
     }
     td_view_suites(out, result, false, measured);
+    if (td_json_int(result, "http.succeeded") > 0) {
+        td_text_add(out, "\n");
+        td_view_server(out, result, false);
+    }
 }
 
 void td_show_failure(td_text *out, const json_t *result) {
@@ -95,6 +104,8 @@ void td_view_model(td_text *out, const json_t *document, const json_t *result) {
     td_text_add(out, "\n");
     if (td_json_at(result, "memory")) {
         td_view_prediction(out, result);
+    } else if (td_json_at(result, "environment")) {
+        td_view_pipeline(out, result, false);
     } else {
         show_measurement(out, result);
     }

@@ -7,7 +7,7 @@
 
 static bool gets_column(const json_t *results, const td_option *option) {
     const json_t *first = json_object_get(td_json_at(results, "0.settings"), option->key);
-    bool differs = td_list_has("n_prompt n_gen", " ", option->key);
+    bool differs = td_list_has("n_prompt n_gen", " ", option->key) && !json_is_null(first);
     TD_EACH (result, results) {
         differs |= !json_equal(first, json_object_get(td_json_at(result, "settings"), option->key));
     }
@@ -68,6 +68,15 @@ json_t *td_results_table(const json_t *results, bool predicted) {
             td_table_add_cell(json_array_get(table, result_index + 1), "%s",
                               td_show_setting(value).text);
         }
+    }
+    bool served = td_json_at(results, "0.settings.api") != NULL;
+    if (served || td_json_at(results, "0.settings.task")) {
+        (served ? td_add_server_headings : td_add_pipeline_headings)(heading);
+        TD_EACH (result, results) {
+            (served ? td_add_server_outcome
+                    : td_add_pipeline_outcome)(json_array_get(table, result_index + 1), result);
+        }
+        return table;
     }
     const char *second_decode = predicted ? "decode when full" : "each sequence";
     json_t *headings =

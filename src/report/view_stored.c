@@ -23,6 +23,8 @@ static const char *note_of(const json_t *record) {
 static void add_note(json_t *row, const json_t *record) {
     static const char *const OTHERS[][2] = {
         {"combined_tok_s.value", " tok/s in all"},
+        {"http.requests_s", " requests/s"},
+        {"subsequent_infer_ms.value", " ms an inference"},
         {"embed.texts_s.value", " texts/s"},
         {"generate.runs.0.end_to_end_tok_s.value", " tok/s generating"},
         {"tokenizer.0.encode.tok_s.value", " tok/s encoding"},

@@ -38,9 +38,11 @@ static void show_load(td_text *out, const json_t *result, bool markdown) {
         td_add_figure_row(table, FIGURES[i][0], td_json_at(result, FIGURES[i][1]), NULL);
     }
     td_table_finish(out, table, markdown);
-    td_text_add(out, "%sAn inference is %lld tokens in and %lld out.\n", markdown ? "\n" : "",
-                (long long)td_json_int(result, "inference.n_prompt"),
-                (long long)td_json_int(result, "inference.n_gen"));
+    if (td_json_at(result, "inference")) {
+        td_text_add(out, "%sAn inference is %lld tokens in and %lld out.\n", markdown ? "\n" : "",
+                    (long long)td_json_int(result, "inference.n_prompt"),
+                    (long long)td_json_int(result, "inference.n_gen"));
+    }
     if (td_json_at(result, "model.vocabulary")) {
         td_text_add(out,
                     "The model has %lld layers, a hidden size of %lld and a vocabulary of %lld.\n",
@@ -55,7 +57,7 @@ static void show_load(td_text *out, const json_t *result, bool markdown) {
 }
 
 static void add_duration_cell(json_t *row, double ms) {
-    td_table_add_cell(row, "%s", ms >= 0 ? td_label_duration(ms).text : "-");
+    td_table_add_cell(row, "%s", td_show_duration(ms).text);
 }
 
 static void show_generate(td_text *out, const json_t *result, bool markdown) {
@@ -127,7 +129,7 @@ static const struct {
 bool td_has_suite_views(const json_t *result) {
     bool found = false;
     for (size_t i = 0; i < TD_COUNT(VIEWS); i++) {
-        found |= td_json_at(result, VIEWS[i].key) != NULL;
+        found |= td_json_at(result, VIEWS[i].key) && !td_json_at(result, "environment");
     }
     return found;
 }

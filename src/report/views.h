@@ -12,6 +12,7 @@ td_label td_show_bytes(const json_t *object, const char *path);
 /* "-" for what is not a number. A share of 0.031 is "3.1%". */
 td_label td_show_number(double number);
 td_label td_show_share(double share);
+td_label td_show_duration(double ms);
 
 /* The same without a fraction that is 0. */
 td_label td_show_amount(double number);
@@ -63,6 +64,15 @@ void td_view_suites(td_text *out, const json_t *result, bool markdown, bool foll
 json_t *td_results_table(const json_t *results, bool predicted);
 json_t *td_ceilings_table(const json_t *document);
 json_t *td_pool_table(const json_t *result);
+
+/* For the engines that are not native: one result, and their part of the table of several. */
+void td_view_server(td_text *out, const json_t *result, bool markdown);
+void td_add_server_headings(json_t *heading);
+void td_add_server_outcome(json_t *row, const json_t *result);
+void td_view_highest_loads(td_text *out, const json_t *document);
+void td_view_pipeline(td_text *out, const json_t *result, bool markdown);
+void td_add_pipeline_headings(json_t *heading);
+void td_add_pipeline_outcome(json_t *row, const json_t *result);
 
 /* The commands that run no engine. */
 void td_view_history(td_text *out, const json_t *document, bool markdown);

@@ -48,3 +48,4 @@ target_include_directories(nvml_stand_in PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(nvml_stand_in PRIVATE -Wno-missing-prototypes)
 set_target_properties(nvml_stand_in PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY nvml)
+target_link_libraries(test_event_stream PRIVATE event_stream)

@@ -45,7 +45,7 @@ target_compile_definitions(llama_worker PRIVATE "LLAMA_PREFIX=\"${LLAMA_PREFIX}\
   $<$<BOOL:${HAVE_LOAD_MODE}>:HAVE_LOAD_MODE>
   $<$<BOOL:${HAVE_OUTPUTS_MAX}>:HAVE_OUTPUTS_MAX>
   $<$<BOOL:${HAVE_LLAMA_VERSION}>:HAVE_LLAMA_VERSION>)
-target_link_libraries(llama_worker PUBLIC tokdyno_core llama_engine ${CMAKE_DL_LIBS})
+target_link_libraries(llama_worker PUBLIC worker_protocol llama_engine ${CMAKE_DL_LIBS})
 
 add_executable(worker staging.cpp)
 target_link_libraries(worker PRIVATE llama_worker)

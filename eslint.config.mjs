@@ -1,0 +1,8 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  js.configs.recommended,
+  { files: ["**/page/*.mjs"], languageOptions: { globals: globals.browser } },
+  { ignores: ["**/page/*.mjs"], languageOptions: { globals: globals.node } },
+];

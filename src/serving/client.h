@@ -1,0 +1,25 @@
+/* Gets to know a server, and has a worker send it requests of the right length. */
+#pragma once
+
+#include "job/job.h"
+
+typedef struct {
+    td_job *job;
+    td_row *row;
+    td_worker *worker;
+    json_t *order; /* what every `send` has */
+    double guessed_input;
+    int64_t sent;
+} td_client;
+
+/* Finds the model, what the server takes, and how it counts tokens. That also warms it up. Close
+ * the client whether or not this succeeds. */
+bool td_open_client(td_client *client, td_job *job, td_row *row, tokdyno_error *error);
+void td_close_client(td_client *client);
+
+/* Takes over `extras`, more members for the order. Returns the new reply, with completed records.
+ */
+json_t *td_client_send(td_client *client, json_t *extras, tokdyno_error *error);
+
+/* Sends one request, which must succeed, and returns its new record. */
+json_t *td_client_send_one(td_client *client, tokdyno_error *error);

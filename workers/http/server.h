@@ -1,0 +1,16 @@
+/* The server's address and key, what it is, and Ollama's way to unload a model. */
+#pragma once
+
+#include "core/error.h"
+#include "core/json.h"
+
+#include <curl/curl.h>
+
+json_t *handle_connect(const json_t *request, tokdyno_error *error);
+json_t *handle_reload(const json_t *request, tokdyno_error *error);
+
+/* A handle for a path below the API's root, such as "chat/completions". NULL before `connect`. */
+CURL *new_api_handle(const char *path);
+
+/* Servers may quote the key in their errors. */
+void hide_key(char *text);

@@ -1,0 +1,179 @@
+#include "traffic.h"
+
+#include "answer.h"
+#include "core/clock.h"
+#include "prompts.h"
+#include "protocol.h"
+#include "server.h"
+#include "sockets.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+/* How often stalls are looked for, and how long a stream may stay open after its [DONE]. */
+#define CHECK_MS 100.0
+#define LINGER_MS 500.0
+
+enum { SPARE_FILES = 64 };
+
+/* Carries one request after another. */
+typedef struct lane {
+    CURL *curl;
+    char *body; /* NULL while it is idle */
+    answer reply;
+    struct lane *next_idle;
+} lane;
+
+typedef struct {
+    const json_t *order;
+    lane *lanes, *idle;
+    size_t lane_count, count, started;
+    double start_ms;
+    json_t *records;
+} traffic;
+
+/* It outlives one `send`, so that its connections do. */
+static socket_loop loop;
+static uint64_t random_state;
+
+static size_t receive(const char *bytes, size_t size, size_t count, void *reply) {
+    return feed_answer(reply, bytes, size * count) ? size * count : 0;
+}
+
+static bool start_request(traffic *all, double due_ms) {
+    lane *on = all->idle;
+    const char *api = td_json_text(all->order, "api");
+    if (!on->curl &&
+        (on->curl = new_api_handle(strcmp(api, "chat") == 0 ? "chat/completions" : api))) {
+        curl_easy_setopt(on->curl, CURLOPT_WRITEFUNCTION, receive);
+        curl_easy_setopt(on->curl, CURLOPT_WRITEDATA, &on->reply);
+        curl_easy_setopt(on->curl, CURLOPT_PRIVATE, on);
+    }
+    on->body =
+        on->curl ? make_body(all->order, (size_t)td_json_int(all->order, "first") + all->started++,
+                             &random_state)
+                 : NULL;
+    if (!on->body) {
+        return false;
+    }
+    all->idle = on->next_idle;
+    curl_easy_setopt(on->curl, CURLOPT_POSTFIELDS, on->body);
+    double now_ms = td_now_ms();
+    start_answer(&on->reply, strcmp(api, "embeddings") != 0, isnan(due_ms) ? now_ms : due_ms,
+                 now_ms);
+    return curl_multi_add_handle(loop.multi, on->curl) == CURLM_OK;
+}
+
+static void end_request(traffic *all, lane *on, const char *broken) {
+    long status = 0;
+    curl_easy_getinfo(on->curl, CURLINFO_RESPONSE_CODE, &status);
+    json_array_append_new(all->records, finish_answer(&on->reply, status, broken));
+    curl_multi_remove_handle(loop.multi, on->curl);
+    free(on->body);
+    on->body = NULL;
+    on->next_idle = all->idle;
+    all->idle = on;
+}
+
+static void end_finished(traffic *all) {
+    for (CURLMsg *message; (message = curl_multi_info_read(loop.multi, &(int){0}));) {
+        char *on = NULL;
+        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &on);
+        end_request(all, (lane *)(void *)on,
+                    message->data.result == CURLE_OK ? NULL
+                                                     : curl_easy_strerror(message->data.result));
+    }
+}
+
+static void end_stalled(traffic *all, double now_ms) {
+    double patience_ms = td_json_number(all->order, "patience_ms");
+    for (lane *on = all->lanes; on < all->lanes + all->lane_count; on++) {
+        bool done = !isnan(on->reply.done_ms);
+        if (on->body && now_ms - on->reply.news_ms > (done ? LINGER_MS : patience_ms)) {
+            if (!done) {
+                fail_answer(&on->reply, "stall", "nothing came for %s",
+                            td_label_duration(patience_ms).text);
+            }
+            end_request(all, on, NULL);
+        }
+    }
+}
+
+/* One request starts in each turn, so that a burst of them does not keep replies waiting. */
+static bool run_traffic(traffic *all) {
+    const json_t *schedule = td_json_at(all->order, "due_ms");
+    double last_start_ms = all->start_ms + td_json_number(all->order, "start_for_ms");
+    double check_ms = all->start_ms + CHECK_MS;
+    while (json_array_size(all->records) < all->count) {
+        double now_ms = td_now_ms();
+        double due_ms = all->start_ms + td_json_number(json_array_get(schedule, all->started), "");
+        bool waiting = all->started < all->count && all->idle;
+        if (waiting && now_ms > last_start_ms && all->started >= all->lane_count) {
+            all->count = all->started;
+            continue;
+        }
+        bool starts = waiting && !(due_ms > now_ms);
+        if (starts && !start_request(all, due_ms)) {
+            return false;
+        }
+        turn_socket_loop(&loop, starts ? 0 : waiting ? fmin(due_ms, check_ms) : check_ms);
+        end_finished(all);
+        if (now_ms >= check_ms) {
+            end_stalled(all, now_ms);
+            report_progress((double)json_array_size(all->records) / (double)all->count);
+            check_ms = now_ms + CHECK_MS;
+        }
+    }
+    return true;
+}
+
+static size_t most_connections(void) {
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    for (rlim_t wanted = files.rlim_max < 65536 ? files.rlim_max : 65536; wanted > files.rlim_cur;
+         wanted /= 2) {
+        files.rlim_cur = setrlimit(RLIMIT_NOFILE, &(struct rlimit){wanted, files.rlim_max}) == 0
+                             ? wanted
+                             : files.rlim_cur;
+    }
+    return (size_t)td_max(1,
+                          (int64_t)(files.rlim_cur < 65536 ? files.rlim_cur : 65536) - SPARE_FILES);
+}
+
+json_t *handle_send(const json_t *order, tokdyno_error *error) {
+    traffic all = {.order = order, .count = (size_t)td_max(1, td_json_int(order, "count"))};
+    int64_t most = (int64_t)most_connections();
+    int64_t streams = td_json_int(order, "concurrency");
+    if (streams > most) {
+        return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE,
+                            "this process may open only %lld connections; lower --concurrency, or "
+                            "raise 'ulimit -Hn'",
+                            (long long)most);
+    }
+    all.lane_count = (size_t)td_min(streams > 0 ? streams : most, (int64_t)all.count);
+    all.lanes = calloc(all.lane_count, sizeof *all.lanes);
+    for (size_t i = all.lanes ? all.lane_count : 0; i > 0; i--) {
+        all.lanes[i - 1].next_idle = all.idle;
+        all.idle = &all.lanes[i - 1];
+    }
+    bool ok = all.lanes && (loop.multi || open_socket_loop(&loop));
+    curl_multi_setopt(loop.multi, CURLMOPT_MAXCONNECTS, (long)most);
+    random_state = (uint64_t)td_json_int(order, "seed");
+    all.records = json_array();
+    all.start_ms = td_now_ms();
+    ok = ok && run_traffic(&all);
+    json_t *reply = ok ? json_pack("{sf sO}", "duration_ms", td_now_ms() - all.start_ms, "requests",
+                                   all.records)
+                       : TD_FAIL_NULL(error, TD_NO_MEMORY);
+    for (size_t i = 0; all.lanes && i < all.lane_count; i++) {
+        if (all.lanes[i].body) {
+            end_request(&all, &all.lanes[i], NULL);
+        }
+        curl_easy_cleanup(all.lanes[i].curl);
+    }
+    json_decref(all.records);
+    free(all.lanes);
+    return reply;
+}
