@@ -1,15 +1,16 @@
 /* Runs a request: one row for each model and combination of settings. */
-#include "api/plan.h"
-#include "core/calendar.h"
+#include "compare/compare.h"
 #include "core/family.h"
 #include "core/output_file.h"
 #include "estimate/estimator.h"
 #include "estimate/hardware.h"
 #include "estimate/listing.h"
 #include "history/commands.h"
+#include "history/record.h"
 #include "hub/hub.h"
 #include "hub/inventory.h"
 #include "job/job.h"
+#include "job/plan.h"
 #include "machine/findings.h"
 #include "machine/machine.h"
 #include "measure/bench.h"
@@ -22,10 +23,9 @@
 #include "predict/predict.h"
 #include "report/report.h"
 #include "serving/server_bench.h"
-#include "store/digest.h"
+#include "tune/tune.h"
 
 #include <stdlib.h>
-#include <time.h>
 
 static bool run_command(td_job *job, td_row *row, tokdyno_error *error) {
     switch (job->request->command->id) {
@@ -39,6 +39,8 @@ static bool run_command(td_job *job, td_row *row, tokdyno_error *error) {
         return row->source ? td_bench_row(job, row, error) : td_pool_row(job, row, error);
     case TD_PROFILE:
         return td_profile_row(job, row, error);
+    case TD_TUNE:
+        return td_tune_row(job, row, error);
     default:
         return td_machine_row(job, row, error);
     }
@@ -60,49 +62,15 @@ static void warn_beyond_training(const td_job *job, const td_row *row) {
 }
 
 static bool run_row(td_job *job, const json_t *planned, tokdyno_error *error) {
-    td_row row = {.source = td_json_at(planned, "source"),
-                  .settings = td_json_at(planned, "settings"),
-                  .result =
-                      json_pack("{sn ss sn}", "id", "uid", td_random_uid().text, "created_at"),
-                  .warnings = json_array(),
-                  .stage = "load"};
-    if (row.source) {
-        json_object_set_new(row.result, "model",
-                            json_pack("{sO sO? sO? sO? sn}", "name", td_json_at(row.source, "name"),
-                                      "id", td_json_at(row.source, "id"), "quant",
-                                      td_json_at(row.source, "quant"), "origin",
-                                      td_json_at(row.source, "origin"), "files"));
-    }
-    json_object_set(row.result, "settings", row.settings);
+    td_row row = td_start_row(td_json_at(planned, "source"), td_json_at(planned, "settings"));
     if (job->machine) {
         td_find_thread_limits(job->machine, td_json_int(row.settings, "n_threads"), row.warnings);
     }
     bool ok = run_command(job, &row, error);
     warn_beyond_training(job, &row);
-    json_object_set_new(row.result, "warnings", row.warnings);
-    json_object_set_new(row.result, "error", ok ? json_null() : td_row_error(error, row.stage));
-    json_object_set_new(row.result, "created_at", json_string(td_label_utc(time(NULL)).text));
-    json_array_append_new(td_json_at(job->document, "results"), row.result);
+    json_array_append_new(td_json_at(job->document, "results"),
+                          td_finish_row(&row, ok ? NULL : error));
     return ok;
-}
-
-/* The history is opened for each result, so that a long run holds nothing and sees no stale file.
- */
-static void store(const td_job *job, json_t *result) {
-    tokdyno_error failure;
-    json_t *record = td_record_of(job->document, result);
-    td_history *history = td_history_open(true, &failure);
-    int64_t id = 0;
-    if (history && td_history_begin(history, &failure) &&
-        td_history_add(history, record, TD_WHOLE, &id, &failure) &&
-        td_history_commit(history, &failure)) {
-        json_object_set_new(result, "id", json_integer(id));
-    } else {
-        td_warn(td_json_at(result, "warnings"), "not_stored", NULL, "A result was not stored: %s.",
-                failure.message);
-    }
-    td_history_close(history);
-    json_decref(record);
 }
 
 /* Fails only when every row was refused for its model or its flags: then nothing was run. */
@@ -122,7 +90,7 @@ static bool run_rows(td_job *job, const json_t *rows, tokdyno_error *error) {
         all_refused &= refused;
         if (!(refused && json_array_size(rows) == 1) &&
             !td_json_flag(job->request->values, "no_store")) {
-            store(job, result);
+            td_store_result(job->document, result);
         }
         if (td_json_at(planned, "source") !=
             td_json_at(json_array_get(rows, planned_index + 1), "source")) {
@@ -195,7 +163,7 @@ static json_t *run_job(const tokdyno_request *request, json_t *machine,
     return document;
 }
 
-static json_t *run_with_engine(const tokdyno_request *request, tokdyno_error *error) {
+static json_t *run_with_job(const tokdyno_request *request, tokdyno_error *error) {
     bool elsewhere = td_asks_for_other_hardware(request);
     td_estimator *estimator = elsewhere ? td_estimator_open(request, error) : NULL;
     json_t *machine =
@@ -221,10 +189,9 @@ static bool list_hardware(const tokdyno_request *request, json_t *document, tokd
                td_list_catalog_devices(td_json_at(request->given, "operands"), error)) == 0;
 }
 
-static json_t *run_without_engine(const tokdyno_request *request,
-                                  bool (*command)(const tokdyno_request *, json_t *,
-                                                  tokdyno_error *),
-                                  tokdyno_error *error) {
+static json_t *run_without_job(const tokdyno_request *request,
+                               bool (*command)(const tokdyno_request *, json_t *, tokdyno_error *),
+                               tokdyno_error *error) {
     json_t *document = td_new_document(request->command->name, NULL);
     if (!document || !command(request, document, error)) {
         json_decref(document);
@@ -236,17 +203,19 @@ static json_t *run_without_engine(const tokdyno_request *request,
 static json_t *run(const tokdyno_request *request, tokdyno_error *error) {
     switch (request->command->id) {
     case TD_MODELS:
-        return run_without_engine(request, list_models, error);
+        return run_without_job(request, list_models, error);
     case TD_HARDWARE:
-        return run_without_engine(request, list_hardware, error);
+        return run_without_job(request, list_hardware, error);
+    case TD_COMPARE:
+        return run_without_job(request, td_compare_command, error);
     case TD_HISTORY:
-        return run_without_engine(request, td_history_command, error);
+        return run_without_job(request, td_history_command, error);
     case TD_EXPORT:
-        return run_without_engine(request, td_export_command, error);
+        return run_without_job(request, td_export_command, error);
     case TD_IMPORT:
-        return run_without_engine(request, td_import_command, error);
+        return run_without_job(request, td_import_command, error);
     default:
-        return run_with_engine(request, error);
+        return run_with_job(request, error);
     }
 }
 

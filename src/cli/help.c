@@ -53,18 +53,32 @@ static void print_options(FILE *out, const td_command *command, help_part part) 
     }
 }
 
+static const char *introduce_settings(const td_command *command) {
+    switch (command->id) {
+    case TD_COMPARE:
+        return "A side is 'MODEL FLAGS' in quotes, or the id of a stored result. Flags outside the "
+               "quotes\n"
+               "apply to both, and B has A's model unless it names one.\n\nSettings\n";
+    case TD_TUNE:
+        return "Settings. One value fixes a setting that would be tuned, and a list gives the "
+               "values to\n"
+               "try. -ctk and -ctv change the output, so they are tried only from a list.\n";
+    default:
+        return "Settings. Each takes a list (1,2,4) or a range (1-4, 0-512+128, 1-8*2), and every\n"
+               "combination gives one result.\n";
+    }
+}
+
 void print_command_help(FILE *out, const td_command *command) {
     fprintf(out, "usage: tokdyno %s %s%s[FLAGS]\n%s\n\n", command->name, command->operands,
             *command->operands ? " " : "", command->summary);
     if (command->id & (TD_RUNS_MODELS | TD_MACHINE)) {
-        fputs("Settings. Each takes a list (1,2,4) or a range (1-4, 0-512+128, 1-8*2), and every\n"
-              "combination gives one result.\n",
-              out);
+        fputs(introduce_settings(command), out);
         print_options(out, command, SETTINGS);
         fputs("\nOther flags\n", out);
     }
     print_options(out, command, OTHERS);
-    if (command->id == TD_BENCH) {
+    if (command->id & (TD_BENCH | TD_COMPARE)) {
         fputs("\nWith --engine http. Of the settings, it takes -p, -n, -d, -b and --mode.\n", out);
         print_options(out, command, SERVERS);
         fputs("\nWith --engine browser or node. They take --device (wasm, webgpu, cpu), -b, -n, -t "

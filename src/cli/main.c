@@ -9,7 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EXIT_DONE = 0, EXIT_RUN_FAILED = 1, EXIT_WRONG_INPUT = 2 };
+enum {
+    EXIT_DONE = 0,
+    EXIT_RUN_FAILED = 1,
+    EXIT_WRONG_INPUT = 2,
+    EXIT_SLOWER = 3,
+    EXIT_UNDECIDED = 4
+};
 
 static int fail(const tokdyno_error *error) {
     fprintf(stderr, "tokdyno: %s\n", error->message);
@@ -33,7 +39,14 @@ static int exit_status(const tokdyno_result *result) {
             return EXIT_WRONG_INPUT;
         }
     }
-    return tokdyno_result_failures(result) > 0 ? EXIT_RUN_FAILED : EXIT_DONE;
+    if (tokdyno_result_failures(result) > 0) {
+        return EXIT_RUN_FAILED;
+    }
+    const json_t *rows = td_json_at(result->document, "results");
+    if (td_json_find(rows, "gate", "fail")) {
+        return EXIT_SLOWER;
+    }
+    return td_json_find(rows, "gate", "undecided") ? EXIT_UNDECIDED : EXIT_DONE;
 }
 
 static int run(tokdyno_request *request) {

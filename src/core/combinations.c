@@ -71,19 +71,30 @@ static bool settle_context(const tokdyno_request *request, json_t *settings, tok
                    context, sum);
 }
 
+/* A new array, or NULL. Candidates for tune are no sweep: it starts from the default. */
+static json_t *values_to_sweep(const tokdyno_request *request, const td_option *option) {
+    json_t *list = td_json_at(request->values, option->key);
+    if (request->command->id == TD_TUNE && option->commands & TD_TUNABLE &&
+        json_array_size(list) > 1) {
+        return option->fallback ? td_option_parse(option, option->fallback, NULL) : NULL;
+    }
+    return json_incref(list);
+}
+
 /* Reads `index` as a number with one digit for each list. */
 static json_t *combination(const tokdyno_request *request, size_t index, size_t total) {
     json_t *settings = json_object();
     for (const td_option *option = TD_OPTIONS; option->key; option++) {
         if (option->use == TD_SETTING && td_option_applies(option, request->command) &&
             td_family_takes(td_family_of(request), option)) {
-            const json_t *list = td_json_at(request->values, option->key);
+            json_t *list = values_to_sweep(request, option);
             json_t *value = json_null();
             if (json_array_size(list) > 0) {
                 total /= json_array_size(list);
                 value = json_array_get(list, index / total % json_array_size(list));
             }
             json_object_set(settings, option->key, value);
+            json_decref(list);
         }
     }
     json_object_set_new(settings, "rpc", td_json_new_text(td_json_text(request->values, "rpc")));
@@ -113,8 +124,9 @@ json_t *td_request_combinations(const tokdyno_request *request, int64_t default_
     size_t total = 1;
     for (const td_option *option = TD_OPTIONS; option->key; option++) {
         bool counts = option->use == TD_SETTING && option->commands & request->command->id;
-        size_t size = counts ? json_array_size(td_json_at(request->values, option->key)) : 1;
-        total *= size > 0 ? size : 1;
+        json_t *list = counts ? values_to_sweep(request, option) : NULL;
+        total *= list ? json_array_size(list) : 1;
+        json_decref(list);
         if (total > TD_MOST_COMBINATIONS) {
             return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE,
                                 "the lists make more than %d combinations; shorten them",

@@ -3,7 +3,8 @@
 #include <string.h>
 
 #define SHARED                                                                                     \
-    "model mode n_gen n_batch repetitions precision max_time engine timeout no_store output json "
+    "model mode n_gen n_batch repetitions precision max_time engine timeout no_store output json " \
+    "margin fail_if_slower memory_gb "
 
 /* Besides those that are marked as theirs alone. */
 static const char *const BORROWED[] = {[TD_HTTP] =
@@ -28,9 +29,9 @@ bool td_family_takes(td_family family, const td_option *option) {
 bool td_check_family(const tokdyno_request *request, tokdyno_error *error) {
     td_family family = td_family_of(request);
     const char *engine = td_json_text(request->values, "engine");
-    if (family != TD_NATIVE && request->command->id != TD_BENCH) {
+    if (family != TD_NATIVE && !(request->command->id & (TD_BENCH | TD_COMPARE))) {
         return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
-                       "%s needs to look inside the engine; use --engine %s with bench",
+                       "%s needs to look inside the engine; use --engine %s with bench or compare",
                        request->command->name, engine);
     }
     for (const td_option *option = TD_OPTIONS; option->key; option++) {

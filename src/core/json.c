@@ -182,3 +182,10 @@ static int add_bytes(const char *bytes, size_t count, void *text) {
 void td_text_add_json(td_text *text, const json_t *value, size_t flags) {
     text->failed |= json_dump_callback(value, add_bytes, text, flags | JSON_ENCODE_ANY) != 0;
 }
+
+double td_json_median(const json_t *numbers) {
+    double *sorted = td_json_sorted(numbers);
+    double median = sorted ? td_quantile(sorted, json_array_size(numbers), 0.5) : NAN;
+    free(sorted);
+    return median;
+}

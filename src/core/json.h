@@ -61,4 +61,6 @@ void td_json_sort(json_t *array, int (*compare)(const void *, const void *));
 /* The array's numbers in rising order, which the caller frees. NULL when memory runs out. */
 double *td_json_sorted(const json_t *numbers);
 
+double td_json_median(const json_t *numbers); /* else NAN */
+
 void td_text_add_json(td_text *text, const json_t *value, size_t flags);

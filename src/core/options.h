@@ -15,14 +15,19 @@ typedef enum {
     TD_EXPORT = 64,
     TD_IMPORT = 128,
     TD_FIT = 256,
-    TD_HARDWARE = 512
+    TD_HARDWARE = 512,
+    TD_COMPARE = 1024,
+    TD_TUNE = 2048
 } td_command_id;
 
 /* Those that run an engine on models, and so sweep settings. */
-enum { TD_RUNS_MODELS = TD_PREDICT | TD_BENCH | TD_PROFILE };
+enum { TD_RUNS_MODELS = TD_PREDICT | TD_BENCH | TD_PROFILE | TD_COMPARE | TD_TUNE };
 
 /* Among an option's commands, these mark it as about other hardware, or for those engines alone. */
 enum { TD_ELSEWHERE = 1 << 30, TD_FOR_HTTP = 1 << 29, TD_FOR_TRANSFORMERS = 1 << 28 };
+
+/* And this marks a setting that tune chooses, for which a list gives it the candidates. */
+enum { TD_TUNABLE = 1 << 27 };
 
 typedef struct {
     td_command_id id;

@@ -95,8 +95,9 @@ static bool add_operand(tokdyno_request *request, const char *model, tokdyno_err
     }
     json_t *name = td_option_string(model, error);
     if (name) {
-        store(request->given, request->command->id & TD_RUNS_MODELS ? "model" : "operands", TD_LIST,
-              json_pack("[o]", name));
+        bool names_model =
+            request->command->id & TD_RUNS_MODELS && request->command->id != TD_COMPARE;
+        store(request->given, names_model ? "model" : "operands", TD_LIST, json_pack("[o]", name));
     }
     return name != NULL;
 }
@@ -131,12 +132,18 @@ static size_t add_flag(tokdyno_request *request, const char *argument, const cha
     return attached ? 1 : 2;
 }
 
+/* A side of a comparison may start with a flag, as '-t 4' does. */
+static bool is_operand(const tokdyno_request *request, const char *argument) {
+    return argument[0] != '-' || !argument[1] ||
+           (request->command->id == TD_COMPARE && argument[strcspn(argument, " =")] == ' ');
+}
+
 bool tokdyno_request_add(tokdyno_request *request, size_t count, const char *const *arguments,
                          tokdyno_error *error) {
     bool flags_ended = false;
     size_t used = 1;
     for (size_t i = 0; used > 0 && i < count; i += used) {
-        if (flags_ended || arguments[i][0] != '-' || !arguments[i][1]) {
+        if (flags_ended || is_operand(request, arguments[i])) {
             used = add_operand(request, arguments[i], error);
         } else if (strcmp(arguments[i], "--") == 0) {
             flags_ended = true;

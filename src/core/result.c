@@ -55,6 +55,14 @@ json_t *td_figure_of_rates(const json_t *rates) {
     return summarize(rates, 0.1);
 }
 
+bool td_is_duration(const char *metric) {
+    return td_ends_with(metric, "_ms");
+}
+
+json_t *td_figure_of_metric(const char *metric, const json_t *samples) {
+    return td_is_duration(metric) ? td_figure_measured(samples) : td_figure_of_rates(samples);
+}
+
 json_t *td_figure_measured_rate(int64_t tokens, const json_t *samples_ms) {
     json_t *rates = json_array();
     TD_EACH (sample, samples_ms) {

@@ -27,6 +27,10 @@ json_t *td_figure_measured(const json_t *samples_ms);
 json_t *td_figure_of_rates(const json_t *rates);
 json_t *td_figure_measured_rate(int64_t tokens, const json_t *samples_ms);
 
+/* A metric is a duration if its name ends in _ms, and otherwise a rate. */
+bool td_is_duration(const char *metric);
+json_t *td_figure_of_metric(const char *metric, const json_t *samples);
+
 /* Appends {code, message, remedy} to `warnings`, unless the same one is there already. */
 TD_PRINTF(4)
 void td_warn(json_t *warnings, const char *code, const char *remedy, const char *format, ...);

@@ -69,3 +69,16 @@ double td_trend_score(const double *values, size_t count) {
     }
     return rises / sqrt(compared * (compared - 1) * (2 * compared + 5) / 18);
 }
+
+/* Bisection finds the normal bound, and Fisher's series in 1 / freedom widens it. */
+double td_student_bound(double risk, double freedom) {
+    double z = 0;
+    for (int halvings = 0; halvings < 40; halvings++) {
+        double step = ldexp(8, -halvings);
+        z += erfc((z + step) / sqrt(2)) > risk ? step : 0;
+    }
+    double square = z * z;
+    return z * (1 + (square + 1) / (4 * freedom) +
+                ((5 * square + 16) * square + 3) / (96 * pow(freedom, 2)) +
+                (((3 * square + 19) * square + 17) * square - 15) / (384 * pow(freedom, 3)));
+}

@@ -20,3 +20,7 @@ td_interval td_median_interval(const double *sorted, size_t count);
 
 /* Mann and Kendall's test for a rise or a fall along the values, in standard deviations. */
 double td_trend_score(const double *values, size_t count);
+
+/* The multiple of a standard deviation, estimated with `freedom` (4 or more) degrees of freedom,
+ * that a normal value exceeds to either side with the probability `risk`. */
+double td_student_bound(double risk, double freedom);

@@ -11,5 +11,5 @@ bool td_import_command(const tokdyno_request *request, json_t *document, tokdyno
 /* A new filter from the request's ids and flags. Fails if one of the ids is not stored. */
 json_t *td_read_filter(const tokdyno_request *request, td_history *history, tokdyno_error *error);
 
-/* A new record: the result, with what its document says of all its results. */
-json_t *td_record_of(const json_t *document, const json_t *result);
+/* Adds the id that was typed to the array `ids`. Fails if it is not stored. */
+bool td_read_id(td_history *history, const char *text, json_t *ids, tokdyno_error *error);

@@ -4,6 +4,7 @@
 
 #include "core/result.h"
 #include "history/commands.h"
+#include "history/record.h"
 
 #include <string.h>
 

@@ -9,23 +9,6 @@
 
 enum { HOUR_S = 3600, DAY_S = 24 * HOUR_S };
 
-json_t *td_record_of(const json_t *document, const json_t *result) {
-    static const char *const SHARED[] = {"kind", "tokdyno", "machine", "engine"};
-    json_t *record = json_object();
-    for (size_t i = 0; i < TD_COUNT(SHARED); i++) {
-        json_object_set(record, SHARED[i], td_json_at(document, SHARED[i]));
-    }
-    json_object_update(record, (json_t *)result);
-    json_object_del(record, "id");
-    /* Those about the machine and engine explain the result as much as its own. */
-    if (td_json_at(document, "warnings.0")) {
-        json_t *warnings = json_copy(td_json_at(document, "warnings"));
-        json_array_extend(warnings, td_json_at(result, "warnings"));
-        json_object_set_new(record, "warnings", warnings);
-    }
-    return record;
-}
-
 /* A date, or hours or days ago. A bare date as the end includes that day. */
 static bool read_time(const json_t *given, const char *key, json_t *filter, tokdyno_error *error) {
     const char *text = td_json_text(given, key);
@@ -47,7 +30,7 @@ static bool read_time(const json_t *given, const char *key, json_t *filter, tokd
                    key, text);
 }
 
-static bool read_id(td_history *history, const char *text, json_t *ids, tokdyno_error *error) {
+bool td_read_id(td_history *history, const char *text, json_t *ids, tokdyno_error *error) {
     if (!*text || strspn(text, "0123456789") != strlen(text) || strlen(text) > 18) {
         return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
                        "'%s' is not the id of a result; give a number, or filter with --model",
@@ -79,7 +62,7 @@ json_t *td_read_filter(const tokdyno_request *request, td_history *history, tokd
               read_time(request->given, "until", filter, error);
     TD_EACH (operand, td_json_at(request->given, "operands")) {
         bool verb = operand_index == 0 && is_verb(request, "list show delete");
-        ok = ok && (verb || read_id(history, json_string_value(operand), ids, error));
+        ok = ok && (verb || td_read_id(history, json_string_value(operand), ids, error));
     }
     json_object_set(filter, "ids", json_array_size(ids) > 0 ? ids : NULL);
     json_decref(ids);

@@ -1,17 +1,20 @@
 #include "job/job.h"
 
 #include "catalog/shaped_source.h"
+#include "core/calendar.h"
 #include "core/clock.h"
 #include "core/text.h"
 #include "engine/locate.h"
 #include "hub/hub.h"
 #include "machine/findings.h"
 #include "machine/machine.h"
+#include "store/digest.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <time.h>
 
 static void forward_progress(void *job, double fraction) {
     td_job_progress(job, ((td_job *)job)->activity, fraction);
@@ -94,7 +97,9 @@ bool td_job_open(td_job *job, const tokdyno_request *request, json_t *machine,
                                json_pack("{s{} s{ss}}", "machine", "engine", "kind", "llama.cpp"));
         return true;
     }
-    bool caches = request->command->id != TD_BENCH && !td_json_flag(request->values, "no_store");
+    /* Timings of different days must not be ranked against each other. */
+    bool caches = !(request->command->id & (TD_BENCH | TD_COMPARE | TD_TUNE)) &&
+                  !td_json_flag(request->values, "no_store");
     job->cache = td_cache_open(caches, td_json_flag(request->values, "refresh"));
     return describe_engine(job, error);
 }
@@ -172,6 +177,28 @@ bool td_watch_end(const td_job *job, td_watch started, const td_worker *worker, 
     }
     return td_find_disturbance(job->machine, started.activity, now.activity,
                                now.own_cpu_ms - started.own_cpu_ms, threads, warnings);
+}
+
+td_row td_start_row(json_t *source, json_t *settings) {
+    json_t *model = source
+                        ? json_pack("{sO sO? sO? sO? sn}", "name", td_json_at(source, "name"), "id",
+                                    td_json_at(source, "id"), "quant", td_json_at(source, "quant"),
+                                    "origin", td_json_at(source, "origin"), "files")
+                        : NULL;
+    return (td_row){.source = source,
+                    .settings = settings,
+                    .result = json_pack("{sn ss sn so* sO}", "id", "uid", td_random_uid().text,
+                                        "created_at", "model", model, "settings", settings),
+                    .warnings = json_array(),
+                    .stage = "load"};
+}
+
+json_t *td_finish_row(td_row *row, const tokdyno_error *failure) {
+    json_object_update_new(row->result,
+                           json_pack("{so so? ss}", "warnings", row->warnings, "error",
+                                     failure ? td_row_error(failure, row->stage) : NULL,
+                                     "created_at", td_label_utc(time(NULL)).text));
+    return row->result;
 }
 
 void td_row_note_model(td_row *row, const json_t *reply) {

@@ -76,6 +76,10 @@ typedef struct {
     const char *stage; /* "load" or "inference", for an error */
 } td_row;
 
+/* The second gives the result its warnings and its error, which may be NULL, and hands it over. */
+td_row td_start_row(json_t *source, json_t *settings);
+json_t *td_finish_row(td_row *row, const tokdyno_error *failure);
+
 /* Adds the row's model and settings to `request`, which it takes over, sends it, and notes the
  * reply. The members of its `instead` replace settings. */
 json_t *td_row_open_model(td_row *row, td_worker *worker, json_t *request, double limit_ms,

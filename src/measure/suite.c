@@ -96,12 +96,11 @@ void td_suite_report_loads(td_suite *suite, const json_t *loads) {
 }
 
 json_t *td_suite_run(td_suite *suite, td_worker *worker, const char *phase, int64_t tokens,
-                     int64_t depth, int64_t parts, tokdyno_error *error) {
-    json_t *reply = td_row_run(suite->row, worker,
-                               json_pack("{ss ss sI sI sI}", "op", "run", "phase", phase, "tokens",
-                                         (json_int_t)tokens, "depth", (json_int_t)depth, "parts",
-                                         (json_int_t)parts),
-                               error);
+                     int64_t depth, json_t *extras, tokdyno_error *error) {
+    json_t *request = json_pack("{ss ss sI sI si}", "op", "run", "phase", phase, "tokens",
+                                (json_int_t)tokens, "depth", (json_int_t)depth, "parts", 1);
+    json_object_update_new(request, extras);
+    json_t *reply = td_row_run(suite->row, worker, request, error);
     if (reply && !(td_json_number(reply, "duration_ms") > 0)) {
         json_decref(reply);
         return TD_FAIL_NULL(
@@ -115,4 +114,9 @@ td_repeats td_suite_share(const td_suite *suite, size_t left) {
     td_repeats share = suite->repeats;
     share.end_ms = td_now_ms() + (share.end_ms - td_now_ms()) / (double)left;
     return share;
+}
+
+bool td_decodes_evenly(int64_t tokens, int64_t depth) {
+    enum { LONGEST_EVEN_RUN = 256 };
+    return tokens <= td_max(LONGEST_EVEN_RUN, depth / 8);
 }

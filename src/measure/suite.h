@@ -36,9 +36,12 @@ bool td_suite_warm_files(td_suite *suite, tokdyno_error *error);
  * unless an earlier suite has. */
 void td_suite_report_loads(td_suite *suite, const json_t *loads);
 
-/* One `run` request, whose reply is sure to have a duration. */
+/* One `run` request, whose reply is sure to have a duration. Takes over `extras`. */
 json_t *td_suite_run(td_suite *suite, td_worker *worker, const char *phase, int64_t tokens,
-                     int64_t depth, int64_t parts, tokdyno_error *error);
+                     int64_t depth, json_t *extras, tokdyno_error *error);
 
 /* The repeats for one of `left` timings that share what remains of the suite's time. */
 td_repeats td_suite_share(const td_suite *suite, size_t left);
+
+/* Whether speed hardly changes along a decode, so that any part of it stands for the whole. */
+bool td_decodes_evenly(int64_t tokens, int64_t depth);

@@ -27,7 +27,7 @@ static bool infer(const load_test *test, td_worker *worker, json_t *samples, tok
             continue;
         }
         json_t *reply =
-            td_suite_run(test->suite, worker, RUNS[i].phase, RUNS[i].tokens, 0, 1, error);
+            td_suite_run(test->suite, worker, RUNS[i].phase, RUNS[i].tokens, 0, NULL, error);
         if (!reply) {
             return false;
         }

@@ -11,7 +11,7 @@ enum { MOST_WARM_UPS = 10, FIRST_PROMPT = 16, FIRST_GENERATED = 1 };
 
 /* A slow decode gives several samples a run, if its speed hardly changes along the way. */
 #define SHORTEST_PART_MS 250.0
-enum { MOST_PARTS = 8, LONGEST_EVEN_RUN = 256, FEWEST_FOR_AN_INTERVAL = 6 };
+enum { MOST_PARTS = 8, FEWEST_FOR_AN_INTERVAL = 6 };
 
 enum { PREFILL, DECODE, PHASES };
 
@@ -37,8 +37,8 @@ static bool warm_up(speed_test *test, phase *of, int64_t tokens, tokdyno_error *
     for (double spent_ms = 0;
          runs < MOST_WARM_UPS && spent_ms < 2 * MOST_WARM_UPS * WARM_UP_RUN_MS;) {
         tokens = td_min(tokens, of->tokens);
-        json_t *reply =
-            td_suite_run(test->suite, test->loaded.worker, of->name, tokens, test->depth, 1, error);
+        json_t *reply = td_suite_run(test->suite, test->loaded.worker, of->name, tokens,
+                                     test->depth, NULL, error);
         td_job_progress(test->suite->job, "warming up", -1);
         double ms = td_json_number(reply, "duration_ms");
         json_decref(reply);
@@ -75,7 +75,7 @@ static bool warm_up_phases(speed_test *test, tokdyno_error *error) {
 }
 
 static int64_t parts_of(const speed_test *test, const phase *of) {
-    bool even = of->tokens <= td_max(LONGEST_EVEN_RUN, test->depth / 8);
+    bool even = td_decodes_evenly(of->tokens, test->depth);
     if (of != &test->phases[DECODE] || !even || test->suite->repeats.asked > 0) {
         return 1;
     }
@@ -85,7 +85,7 @@ static int64_t parts_of(const speed_test *test, const phase *of) {
 
 static bool take_sample(speed_test *test, phase *of, int64_t parts, tokdyno_error *error) {
     json_t *reply = td_suite_run(test->suite, test->loaded.worker, of->name, of->tokens,
-                                 test->depth, parts, error);
+                                 test->depth, json_pack("{sI}", "parts", (json_int_t)parts), error);
     if (!reply) {
         return false;
     }

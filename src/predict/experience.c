@@ -153,7 +153,7 @@ bool td_has_same_settings(const td_job *job, const td_row *row, const json_t *re
     bool same = true;
     for (const td_option *option = TD_OPTIONS; same && option->key; option++) {
         if (td_list_has("n_threads n_batch n_ubatch type_k type_v flash_attn n_parallel "
-                        "tensor_buft_overrides rpc",
+                        "tensor_buft_overrides rpc n_threads_batch repack load_mode",
                         " ", option->key) ||
             (offloads &&
              td_list_has("n_gpu_layers n_cpu_moe devices tensor_split", " ", option->key))) {

@@ -246,10 +246,7 @@ void td_warn_of_no_fit(const td_job *job, td_row *row) {
 static void judge_fit(const sizer *with, td_row *row, const json_t *sized, const json_t *opened) {
     const json_t *model = td_json_at(opened, "model");
     json_t *memory = sum_devices(with, sized, model);
-    int64_t trained = td_json_int(model, "trained_context");
-    int64_t largest =
-        largest_context(with, trained > 0 ? td_min(trained, TD_MOST_TOKENS) : TD_MOST_TOKENS);
-    json_object_set_new(memory, "max_context", td_json_new_count(largest));
+    json_object_set_new(memory, "max_context", json_null());
     const char *fullest = "CPU";
     bool fits = fullest_share(with, td_json_at(memory, "devices"), &fullest) <= 1;
     /* The table of token embeddings stays on the host even when all the layers are offloaded. */
@@ -288,10 +285,14 @@ static json_t *judge_from_header(const sizer *with, td_row *row, const json_t *m
                      0);
 }
 
+static sizer sizer_of(td_opened *opened) {
+    return (sizer){opened, opened->job->machine, td_json_int(opened->reply, "overhead_bytes")};
+}
+
 json_t *td_predict_memory(td_opened *opened, tokdyno_error *error) {
     td_row *row = opened->row;
     td_job_progress(opened->job, "sizing the memory", -1);
-    sizer with = {opened, opened->job->machine, td_json_int(opened->reply, "overhead_bytes")};
+    sizer with = sizer_of(opened);
     json_t *sized = json_incref(size_at(&with, td_json_int(row->settings, "n_ctx"), error));
     if (!sized) {
         return error->code == TOKDYNO_ERROR_UNSUPPORTED
@@ -299,15 +300,26 @@ json_t *td_predict_memory(td_opened *opened, tokdyno_error *error) {
                    : NULL;
     }
     judge_fit(&with, row, sized, opened->reply);
-    if (opened->worker && !td_worker_alive(opened->worker)) {
-        json_decref(sized);
-        return td_json_at(row->settings, "rpc")
-                   ? TD_FAIL_NULL(error, TOKDYNO_ERROR_NETWORK,
-                                  "the engine died while sizing larger contexts; check that the "
-                                  "RPC servers still run")
-                   : TD_FAIL_NULL(
-                         error, TOKDYNO_ERROR_RUNTIME,
-                         "the engine died while sizing larger contexts; try another engine");
-    }
     return sized;
+}
+
+bool td_find_largest_context(td_opened *opened, tokdyno_error *error) {
+    json_t *memory = td_json_at(opened->row->result, "memory");
+    if (!td_json_at(memory, "total_bytes")) {
+        return true;
+    }
+    sizer with = sizer_of(opened);
+    int64_t trained = td_json_int(opened->reply, "model.trained_context");
+    int64_t largest =
+        largest_context(&with, trained > 0 ? td_min(trained, TD_MOST_TOKENS) : TD_MOST_TOKENS);
+    json_object_set_new(memory, "max_context", td_json_new_count(largest));
+    if (!opened->worker || td_worker_alive(opened->worker)) {
+        return true;
+    }
+    return td_json_at(opened->row->settings, "rpc")
+               ? TD_FAIL(error, TOKDYNO_ERROR_NETWORK,
+                         "the engine died while sizing larger contexts; check that the "
+                         "RPC servers still run")
+               : TD_FAIL(error, TOKDYNO_ERROR_RUNTIME,
+                         "the engine died while sizing larger contexts; try another engine");
 }

@@ -61,7 +61,13 @@ static bool predict_speed(td_opened *opened, const json_t *placement, tokdyno_er
 /* Returns the new placement, as td_predict_memory does. */
 static json_t *size_row(td_opened *opened, td_job *job, td_row *row, tokdyno_error *error) {
     td_close_row(opened);
-    return td_open_row(opened, job, row, error) ? td_predict_memory(opened, error) : NULL;
+    json_t *placement =
+        td_open_row(opened, job, row, error) ? td_predict_memory(opened, error) : NULL;
+    if (placement && !td_find_largest_context(opened, error)) {
+        json_decref(placement);
+        return NULL;
+    }
+    return placement;
 }
 
 static bool does_not_fit(const td_row *row) {

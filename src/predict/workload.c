@@ -1,7 +1,7 @@
 #include "predict/workload.h"
+#include "core/engine_flags.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 void td_list_workloads(const td_job *job, td_row *row, bool generates,
@@ -63,35 +63,5 @@ void td_report_speeds(td_row *row, const td_workload *workloads, bool generates)
 }
 
 void td_report_flags(td_row *row) {
-    static const char *const ALWAYS = "n_gpu_layers n_ctx flash_attn";
-    td_text flags = {0};
-    for (const td_option *option = TD_OPTIONS; option->key; option++) {
-        const json_t *value = option->short_name && option->commands & TD_PREDICT
-                                  ? td_json_at(row->settings, option->key)
-                                  : NULL;
-        td_label number;
-        int64_t count = td_json_int(value, "");
-        snprintf(number.text, sizeof number.text, "%lld", (long long)count);
-        const char *text = json_is_string(value) ? json_string_value(value) : number.text;
-        if (!value || td_list_has("n_prompt n_gen n_depth", " ", option->key) ||
-            (option->fallback && strcmp(text, option->fallback) == 0 &&
-             !td_list_has(ALWAYS, " ", option->key))) {
-            continue;
-        }
-        /* Left to itself, llama-server would choose how many layers to offload. */
-        text = json_is_integer(value) && count < 0 ? "999" : text;
-        const char *separators = td_list_has("devices tensor_split", " ", option->key) ? "/;" : ";";
-        char *word = strdup(text);
-        /* They join with commas what llama-bench joins with slashes or semicolons. */
-        for (char *at = word; at && (at = strpbrk(at, separators));) {
-            *at = ',';
-        }
-        td_text_add(&flags, "%s%s ", flags.length ? " " : "",
-                    strcmp(option->key, "rpc") == 0 ? "--rpc" : option->short_name);
-        td_text_add_shell_word(&flags, word ? word : "");
-        free(word);
-    }
-    char *all = td_text_finish(&flags);
-    json_object_set_new(row->result, "flags", td_json_new_text(all ? all : ""));
-    free(all);
+    json_object_set_new(row->result, "flags", td_llama_flags(row->settings));
 }

@@ -2,6 +2,7 @@
 #include "report/views.h"
 
 #include "core/options.h"
+#include "core/result.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -60,6 +61,55 @@ td_label td_show_amount(double number) {
     while (strchr(label.text, '.') && strchr("0.", label.text[length - 1])) {
         label.text[--length] = '\0';
     }
+    return label;
+}
+
+td_label td_show_ratio(double ratio) {
+    td_label label = {"-"};
+    long long thousandths = ratio > 0 && ratio < 1e9 ? llround(1000 * ratio) : -1;
+    if (thousandths >= 2000) {
+        snprintf(label.text, sizeof label.text, "%.30sx", td_label_number(ratio).text);
+    } else if (thousandths >= 0) {
+        snprintf(label.text, sizeof label.text, "%lld.%03lldx", thousandths / 1000,
+                 thousandths % 1000);
+    }
+    return label;
+}
+
+td_label td_show_ratio_interval(const json_t *figure) {
+    td_label label = {"-"};
+    if (td_json_at(figure, "low")) {
+        snprintf(label.text, sizeof label.text, "%.16s to %.16s",
+                 td_show_ratio(td_json_number(figure, "low")).text,
+                 td_show_ratio(td_json_number(figure, "high")).text);
+    }
+    return label;
+}
+
+const char *td_metric_name(const char *metric) {
+    static const char *const NAMES[][2] = {{"prefill_tok_s", "prefill"},
+                                           {"decode_tok_s", "decode"},
+                                           {"ttft_ms", "first token"},
+                                           {"latency_ms", "whole request"},
+                                           {"requests_s", "requests"},
+                                           {"load_ms", "load"},
+                                           {"first_infer_ms", "first inference"},
+                                           {"subsequent_infer_ms", "later inferences"}};
+    for (size_t i = 0; i < TD_COUNT(NAMES); i++) {
+        if (strcmp(metric, NAMES[i][0]) == 0) {
+            return NAMES[i][1];
+        }
+    }
+    return metric;
+}
+
+td_label td_show_metric(const char *metric, const json_t *figure) {
+    bool duration = td_is_duration(metric);
+    td_label label;
+    snprintf(label.text, sizeof label.text, "%.30s%s", td_show_value(figure, duration).text,
+             duration || !figure              ? ""
+             : td_ends_with(metric, "_tok_s") ? " tok/s"
+                                              : "/s");
     return label;
 }
 

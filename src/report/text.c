@@ -16,12 +16,14 @@ static void show_heading(td_text *out, const json_t *document, const json_t *res
     td_text_add(out, markdown ? "```\n\n" : "\n");
 }
 
-static void show_profiles(td_text *out, const json_t *document, bool markdown) {
+static void show_one_by_one(td_text *out, const json_t *document, bool markdown) {
     TD_EACH (result, td_json_at(document, "results")) {
         td_text_add(out, result_index ? "\n" : "");
         show_heading(out, document, result, markdown);
         if (td_json_at(result, "phases")) {
             td_view_profile(out, result, markdown);
+        } else {
+            td_view_tuning(out, result, markdown);
         }
         td_show_failure(out, result);
     }
@@ -65,8 +67,10 @@ static void show_models(td_text *out, const json_t *document, bool markdown) {
 }
 
 static void show_results(td_text *out, const json_t *document, bool markdown) {
-    if (is_kind(document, "profile")) {
-        show_profiles(out, document, markdown);
+    if (is_kind(document, "profile") || is_kind(document, "tune")) {
+        show_one_by_one(out, document, markdown);
+    } else if (is_kind(document, "compare")) {
+        td_view_comparison(out, td_json_at(document, "results"), markdown);
     } else if (!is_kind(document, "machine")) {
         show_models(out, document, markdown);
     } else if (markdown) {

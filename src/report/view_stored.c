@@ -30,6 +30,13 @@ static void add_note(json_t *row, const json_t *record) {
         {"tokenizer.0.encode.tok_s.value", " tok/s encoding"},
         {"pool.0.pooled_per_s.value", " buffers/s"}};
     const char *note = note_of(record);
+    if (td_json_at(record, "speedup")) {
+        td_table_add_cell(row, "%s %s %s", td_metric_name(td_json_text(record, "metric")),
+                          td_show_ratio(td_json_number(record, "speedup.value")).text,
+                          td_json_at(record, "best") ? td_json_text(record, "flags")
+                                                     : td_json_text(record, "verdict"));
+        return;
+    }
     for (size_t i = 0; i < TD_COUNT(OTHERS); i++) {
         if (td_json_at(record, OTHERS[i][0])) {
             td_table_add_cell(row, "%s%s%s%s",

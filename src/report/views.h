@@ -17,6 +17,14 @@ td_label td_show_duration(double ms);
 /* The same without a fraction that is 0. */
 td_label td_show_amount(double number);
 
+/* "1.052x", "1.031 to 1.070", and "decode" for decode_tok_s. */
+td_label td_show_ratio(double ratio);
+td_label td_show_ratio_interval(const json_t *figure);
+const char *td_metric_name(const char *metric);
+
+/* A figure's value with its unit. */
+td_label td_show_metric(const char *metric, const json_t *figure);
+
 /* An operation, with its type where that is not f32. */
 td_label td_show_op(const json_t *op);
 
@@ -55,6 +63,10 @@ void td_view_explanation(td_text *out, const json_t *result);
 void td_view_fit(td_text *out, const json_t *document, bool markdown);
 void td_view_machine(td_text *out, const json_t *document);
 void td_view_model(td_text *out, const json_t *document, const json_t *result);
+
+/* `results` are those of one comparison. */
+void td_view_comparison(td_text *out, const json_t *results, bool markdown);
+void td_view_tuning(td_text *out, const json_t *result, bool markdown);
 
 /* The suites of a result other than speed. `follows` puts a blank line before the first. */
 bool td_has_suite_views(const json_t *result);

@@ -12,8 +12,7 @@ enum { FEW_WORDS = 8, MORE_WORDS = 40, FEWEST_WORDS = 4 };
 
 /* Prompts must differ from those of every earlier run, or a prefix cache would know them. */
 static json_t *new_seed(void) {
-    td_digest bits = td_random_uid();
-    return json_integer((json_int_t)(td_hash(TD_HASH_SEED, bits.text, strlen(bits.text)) >> 1));
+    return json_integer((json_int_t)(td_random_seed() >> 1));
 }
 
 /* Strict servers refuse what they do not know, so these are tried in turn. */
@@ -169,7 +168,47 @@ bool td_open_client(td_client *client, td_job *job, td_row *row, tokdyno_error *
     return client->worker && connect_to_server(client, error) && learn_the_server(client, error);
 }
 
+bool td_client_can_reload(td_client *client) {
+    bool can = strcmp(td_json_text(client->job->engine, "kind"), "Ollama") == 0;
+    if (!can) {
+        json_object_set_new(client->row->settings, "mode", json_string("warm"));
+        td_warn(client->row->warnings, "not_cold",
+                "Only Ollama has one; restart this server yourself to see a cold start.",
+                "This run is not cold: the server has no known way to unload a model.");
+    }
+    return can;
+}
+
+json_t *td_client_reload(td_client *client, tokdyno_error *error) {
+    client->row->stage = "load";
+    td_job_progress(client->job, "loading the model anew", -1);
+    json_t *reply = td_worker_call(
+        client->worker,
+        json_pack("{ss sO sb}", "op", "reload", "model", td_json_at(client->order, "model"),
+                  "embeds", strcmp(td_json_text(client->order, "api"), "embeddings") == 0),
+        TD_NO_LIMIT, error);
+    json_t *ms = json_incref(td_json_at(reply, "load_ms"));
+    client->row->stage = ms ? "inference" : "load";
+    json_decref(reply);
+    return ms;
+}
+
 void td_close_client(td_client *client) {
     td_worker_stop(client->worker);
     json_decref(client->order);
+}
+
+bool td_fill_prefix_cache(td_client *client, tokdyno_error *error) {
+    if (!td_json_flag(client->order, "repeats")) {
+        return true;
+    }
+    size_t own = json_array_size(td_json_at(client->order, "prompts"));
+    json_t *reply =
+        td_client_send(client,
+                       json_pack("{sI si si}", "count", (json_int_t)td_max(1, (int64_t)own),
+                                 "concurrency", 1, "max_tokens", 1),
+                       error);
+    bool ok = reply != NULL;
+    json_decref(reply);
+    return ok;
 }

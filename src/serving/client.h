@@ -23,3 +23,12 @@ json_t *td_client_send(td_client *client, json_t *extras, tokdyno_error *error);
 
 /* Sends one request, which must succeed, and returns its new record. */
 json_t *td_client_send_one(td_client *client, tokdyno_error *error);
+
+/* Whether the server can unload its model. If not, the row becomes a warm one, with a warning. */
+bool td_client_can_reload(td_client *client);
+
+/* Unloads and loads it. Returns the new number of milliseconds that loading took. */
+json_t *td_client_reload(td_client *client, tokdyno_error *error);
+
+/* With --prefix-cache on, so that the first timed request finds its prefix too. */
+bool td_fill_prefix_cache(td_client *client, tokdyno_error *error);

@@ -85,18 +85,8 @@ static bool send_on_schedule(server_test *test, double rate, tokdyno_error *erro
 }
 
 static bool reload_and_infer(td_client *client, json_t *samples[3], tokdyno_error *error) {
-    td_row *row = client->row;
-    row->stage = "load";
-    td_job_progress(client->job, "loading the model anew", -1);
-    json_t *reply = td_worker_call(
-        client->worker,
-        json_pack("{ss sO sb}", "op", "reload", "model", td_json_at(client->order, "model"),
-                  "embeds", strcmp(td_json_text(row->settings, "api"), "embeddings") == 0),
-        TD_NO_LIMIT, error);
-    bool ok = json_array_append(samples[0], td_json_at(reply, "load_ms")) == 0;
-    json_decref(reply);
+    bool ok = json_array_append_new(samples[0], td_client_reload(client, error)) == 0;
     for (int i = 0; ok && i <= LATER_INFERENCES; i++) {
-        row->stage = "inference";
         json_t *record = td_client_send_one(client, error);
         ok = json_array_append(samples[1 + (i > 0)], td_json_at(record, "end_ms")) == 0;
         json_decref(record);
@@ -107,11 +97,7 @@ static bool reload_and_infer(td_client *client, json_t *samples[3], tokdyno_erro
 static bool measure_cold(server_test *test, tokdyno_error *error) {
     static const char *const FIGURES[] = {"load_ms", "first_infer_ms", "subsequent_infer_ms"};
     td_row *row = test->client.row;
-    if (strcmp(td_json_text(test->client.job->engine, "kind"), "Ollama") != 0) {
-        json_object_set_new(row->settings, "mode", json_string("warm"));
-        td_warn(row->warnings, "not_cold",
-                "Only Ollama has one; restart this server yourself to see a cold start.",
-                "This run is not cold: the server has no known way to unload a model.");
+    if (!td_client_can_reload(&test->client)) {
         return true;
     }
     td_repeats half = test->plan;
@@ -132,19 +118,6 @@ static bool measure_cold(server_test *test, tokdyno_error *error) {
     return ok;
 }
 
-/* So that the first timed request finds its prefix too. */
-static bool fill_prefix_cache(td_client *client, tokdyno_error *error) {
-    size_t own = json_array_size(td_json_at(client->order, "prompts"));
-    json_t *reply =
-        td_client_send(client,
-                       json_pack("{sI si si}", "count", (json_int_t)td_max(1, (int64_t)own),
-                                 "concurrency", 1, "max_tokens", 1),
-                       error);
-    bool ok = reply != NULL;
-    json_decref(reply);
-    return ok;
-}
-
 static bool measure(server_test *test, tokdyno_error *error) {
     td_client *client = &test->client;
     td_row *row = client->row;
@@ -159,7 +132,7 @@ static bool measure(server_test *test, tokdyno_error *error) {
     td_job_progress(client->job, "sending requests", -1);
     double rate = td_json_number(row->settings, "rate");
     int64_t streams = td_json_int(row->settings, "concurrency");
-    bool ok = (!td_json_flag(client->order, "repeats") || fill_prefix_cache(client, error)) &&
+    bool ok = td_fill_prefix_cache(client, error) &&
               (rate > 0 ? send_on_schedule(test, rate, error)
                         : keep_streams_busy(test, streams, error)) &&
               td_report_requests(client->job, row, test->records, test->duration_ms, error);

@@ -1,4 +1,5 @@
 #include "store/digest.h"
+#include "core/base.h"
 
 #include <openssl/evp.h>
 #include <openssl/rand.h>
@@ -44,4 +45,9 @@ td_digest td_file_digest(int file, int64_t size, bool git_blob) {
     ok = ok && count == 0 && EVP_DigestFinal_ex(sum, bytes, &length);
     EVP_MD_CTX_free(sum);
     return in_hex(bytes, ok ? length : 0);
+}
+
+uint64_t td_random_seed(void) {
+    td_digest bits = td_random_uid();
+    return td_hash(TD_HASH_SEED, bits.text, strlen(bits.text));
 }

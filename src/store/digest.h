@@ -14,3 +14,6 @@ td_digest td_uid_of(const char *text);
 
 /* SHA-256 of an open file of that size, or with `git_blob` the SHA-1 that Git names it by. */
 td_digest td_file_digest(int file, int64_t size, bool git_blob);
+
+/* For td_random, and different at every call. */
+uint64_t td_random_seed(void);

@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 ggml_backend_dev_t cpu_device(void) {
@@ -24,15 +25,19 @@ bool shares_host_memory(ggml_backend_dev_t device) {
             td_starts_with(ggml_backend_dev_description(device), "Apple"));
 }
 
-any_function back_end_function(ggml_backend_reg_t registry, const char *name) {
-    void *address = registry ? ggml_backend_reg_get_proc_address(registry, name) : NULL;
+static any_function as_function(void *address) {
     any_function function = NULL;
     memcpy(&function, &address, sizeof function);
     return function;
 }
 
+any_function back_end_function(ggml_backend_reg_t registry, const char *name) {
+    return as_function(registry ? ggml_backend_reg_get_proc_address(registry, name) : NULL);
+}
+
+static ggml_threadpool_t pool;
+
 ggml_threadpool_t thread_pool(int threads) {
-    static ggml_threadpool_t pool;
     any_function create =
         back_end_function(ggml_backend_dev_backend_reg(cpu_device()), "ggml_threadpool_new");
     if (!pool && create) {
@@ -40,6 +45,29 @@ ggml_threadpool_t thread_pool(int threads) {
         pool = ((ggml_threadpool_t(*)(struct ggml_threadpool_params *))create)(&params);
     }
     return pool;
+}
+
+/* The registry offers neither function, so they are looked up in the library that it points into.
+ */
+void rest_threads(void) {
+    enum { OMP_PAUSE_SOFT = 1 };
+    Dl_info found;
+    void *inside = ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(cpu_device()),
+                                                     "ggml_threadpool_new");
+    void *library =
+        pool && dladdr(inside, &found) ? dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (!library) {
+        return;
+    }
+    any_function pause_pool = as_function(dlsym(library, "ggml_threadpool_pause"));
+    any_function pause_openmp = as_function(dlsym(library, "omp_pause_resource_all"));
+    if (pause_pool) {
+        ((void (*)(ggml_threadpool_t))pause_pool)(pool);
+    }
+    if (pause_openmp) {
+        ((int (*)(int))pause_openmp)(OMP_PAUSE_SOFT);
+    }
+    dlclose(library);
 }
 
 ggml_backend_t start_back_end(ggml_backend_dev_t device, int threads) {

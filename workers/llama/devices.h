@@ -23,5 +23,8 @@ any_function back_end_function(ggml_backend_reg_t registry, const char *name);
 /* The process's one pool of CPU threads. The first call fixes its size. */
 ggml_threadpool_t thread_pool(int threads);
 
+/* Idle threads spin for a while, which would slow another process. The next graph wakes them. */
+void rest_threads(void);
+
 /* A new back end for the device, set to run on `threads` where that applies. */
 ggml_backend_t start_back_end(ggml_backend_dev_t device, int threads);

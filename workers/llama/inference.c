@@ -1,6 +1,7 @@
 #include "inference.h"
 
 #include "core/clock.h"
+#include "devices.h"
 #include "feed.h"
 #include "host.h"
 #include "loaded.h"
@@ -33,7 +34,9 @@ static double time_greedy_choice(struct llama_context *context) {
 }
 
 json_t *handle_run(const json_t *request, tokdyno_error *error) {
-    struct llama_context *context = context_at_depth(td_json_int(request, "depth"), error);
+    struct llama_context *context = td_json_flag(request, "onward")
+                                        ? loaded_context(error)
+                                        : context_at_depth(td_json_int(request, "depth"), error);
     if (!context) {
         return NULL;
     }
@@ -58,6 +61,9 @@ json_t *handle_run(const json_t *request, tokdyno_error *error) {
     if (prefill && tokens > 0 && keeps_context(context)) {
         json_object_set_new(reply, "first_token_ms",
                             json_real(duration + time_greedy_choice(context)));
+    }
+    if (td_json_flag(request, "rest")) {
+        rest_threads();
     }
     json_object_set_new(reply, "peak_rss_bytes", td_json_new_count(peak_resident_bytes()));
     return reply;

@@ -205,10 +205,15 @@ int64_t loaded_batch(void) {
     return loaded.batch;
 }
 
+struct llama_context *loaded_context(tokdyno_error *error) {
+    return loaded.context
+               ? loaded.context
+               : TD_FAIL_NULL(error, TOKDYNO_ERROR_RUNTIME, "no model is loaded; send load first");
+}
+
 struct llama_context *context_at_depth(int64_t depth, tokdyno_error *error) {
-    if (!loaded.context) {
-        return TD_FAIL_NULL(error, TOKDYNO_ERROR_RUNTIME, "no model is loaded; send load first");
-    }
-    return go_to_depth(&loaded.kept, loaded.context, td_max(0, depth), error) ? loaded.context
-                                                                              : NULL;
+    return loaded_context(error) &&
+                   go_to_depth(&loaded.kept, loaded.context, td_max(0, depth), error)
+               ? loaded.context
+               : NULL;
 }

@@ -12,6 +12,9 @@ json_t *handle_unload(const json_t *request, tokdyno_error *error);
 
 const struct llama_vocab *loaded_tokenizer(tokdyno_error *error);
 
+/* As the last run left it. */
+struct llama_context *loaded_context(tokdyno_error *error);
+
 /* The loaded context, holding `depth` tokens and no more. */
 struct llama_context *context_at_depth(int64_t depth, tokdyno_error *error);
 

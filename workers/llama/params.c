@@ -113,12 +113,27 @@ static bool read_overrides(const char *text, tokdyno_error *error) {
     return true;
 }
 
+static void set_load_mode(struct llama_model_params *params, const char *mode) {
+    if (!*mode || strcmp(mode, "auto") == 0) {
+        return;
+    }
+#ifdef HAVE_LOAD_MODE
+    params->load_mode = llama_load_mode_from_str(mode);
+#else
+    params->use_mmap = td_starts_with(mode, "mmap");
+    params->use_mlock = td_ends_with(mode, "mlock");
+    params->use_direct_io = strcmp(mode, "dio") == 0;
+#endif
+}
+
 bool make_model_params(const json_t *settings, struct llama_model_params *params,
                        tokdyno_error *error) {
     memset(&lists, 0, sizeof lists);
     *params = llama_model_default_params();
     params->n_gpu_layers = (int32_t)td_json_int(settings, "n_gpu_layers");
     params->tensor_split = lists.split;
+    params->use_extra_bufts = strcmp(td_json_text(settings, "repack"), "off") != 0;
+    set_load_mode(params, td_json_text(settings, "load_mode"));
     const char *devices = td_json_text(settings, "devices");
     bool chosen = *devices && strcmp(devices, "auto") != 0;
     params->devices = chosen ? lists.devices : NULL;
@@ -150,6 +165,9 @@ bool make_context_params(const json_t *settings, struct llama_context_params *pa
     params->n_batch = (uint32_t)td_json_int(settings, "n_batch");
     params->n_ubatch = (uint32_t)td_json_int(settings, "n_ubatch");
     params->n_threads = params->n_threads_batch = (int32_t)td_json_int(settings, "n_threads");
+    if (td_json_at(settings, "n_threads_batch")) {
+        params->n_threads_batch = (int32_t)td_json_int(settings, "n_threads_batch");
+    }
     params->n_seq_max = (uint32_t)td_max(1, td_json_int(settings, "n_parallel"));
     params->swa_full = false;
     params->abort_callback = on_progress;
@@ -206,6 +224,7 @@ struct llama_context *create_context(struct llama_model *model, struct llama_con
                                "change -ctk, -ctv, -fa or -c");
         return NULL;
     }
-    llama_attach_threadpool(context, thread_pool(params.n_threads), NULL);
+    llama_attach_threadpool(
+        context, thread_pool((int)td_max(params.n_threads, params.n_threads_batch)), NULL);
     return context;
 }

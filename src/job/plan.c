@@ -1,4 +1,4 @@
-#include "api/plan.h"
+#include "job/plan.h"
 
 #include "core/family.h"
 #include "core/option_value.h"
@@ -53,7 +53,7 @@ static json_t *find_sources(const tokdyno_request *request, const json_t *settin
     }
     json_t *source = td_model_source(name, quant, error);
     /* Another's worker may know models by names of its own. */
-    if (!source && request->command->id == TD_BENCH &&
+    if (!source && request->command->id & (TD_BENCH | TD_COMPARE) &&
         strchr(td_json_text(request->values, "engine"), '/') && !strstr(name, ".gguf")) {
         source = json_pack("{ss}", "name", name);
     }

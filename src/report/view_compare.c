@@ -1,0 +1,64 @@
+/* A comparison: its sides, what differs, and a row for each metric. */
+#include "report/views.h"
+
+#include <string.h>
+
+static void show_sides(td_text *out, const json_t *result) {
+    TD_EACH (side, td_json_at(result, "sides")) {
+        td_text_add(out, "%c        %s, ", side_index ? 'B' : 'A',
+                    td_json_text(side, "model.name"));
+        td_show_engine(out, td_json_at(side, "engine"));
+        td_text_add(out, ",");
+        td_show_flags(out, td_json_at(side, "settings"));
+        td_text_add(out, td_json_at(side, "id") ? " (%s)\n" : "\n", td_json_text(side, "label"));
+    }
+    size_t shown = 0;
+    TD_EACH (difference, td_json_at(result, "differences")) {
+        const char *path = td_json_text(difference, "path");
+        const json_t *a = td_json_at(difference, "a");
+        const json_t *b = td_json_at(difference, "b");
+        /* The lines above have the rest. */
+        if (strcmp(path, "settings.rpc") == 0 ||
+            !(td_starts_with(path, "settings.") ||
+              td_list_has("model.name engine.kind", " ", path))) {
+            td_text_add(out, "%s %s: %.60s, then %.60s\n", shown++ ? "        " : "Differs ", path,
+                        a ? td_show_setting(a).text : "none", b ? td_show_setting(b).text : "none");
+        }
+    }
+}
+
+void td_view_comparison(td_text *out, const json_t *results, bool markdown) {
+    const json_t *first = json_array_get(results, 0);
+    td_text_add(out, markdown ? "```\n" : "");
+    show_sides(out, first);
+    td_text_add(out, markdown ? "```\n\n" : "\n");
+    if (td_json_at(first, "error")) {
+        td_show_failure(out, first);
+        return;
+    }
+    bool paired = td_json_at(first, "pairs") != NULL;
+    bool gated = td_json_at(first, "gate") != NULL;
+    json_t *table =
+        json_pack("[[sssss s* s s*]]", "metric", "A", "B", "speed-up of B", "95% interval",
+                  paired ? "pairs" : NULL, "<verdict", gated ? "<gate" : NULL);
+    TD_EACH (result, results) {
+        const char *metric = td_json_text(result, "metric");
+        json_t *row = td_table_add_row(table);
+        td_table_add_cell(row, "%s", td_metric_name(metric));
+        td_table_add_cell(row, "%s",
+                          td_show_metric(metric, td_json_at(result, "sides.0.figure")).text);
+        td_table_add_cell(row, "%s",
+                          td_show_metric(metric, td_json_at(result, "sides.1.figure")).text);
+        td_table_add_cell(row, "%s", td_show_ratio(td_json_number(result, "speedup.value")).text);
+        td_table_add_cell(row, "%s", td_show_ratio_interval(td_json_at(result, "speedup")).text);
+        td_table_add_cell(paired ? row : NULL, "%lld", (long long)td_json_int(result, "pairs"));
+        td_table_add_cell(row, "%s", td_json_text(result, "verdict"));
+        td_table_add_cell(gated ? row : NULL, "%s", td_json_text(result, "gate"));
+    }
+    td_table_finish(out, table, markdown);
+    if (paired && td_json_find(results, "verdict", "unsure")) {
+        td_text_add(
+            out,
+            "\nWhat is unsure may be decided with a longer --max-time, or a wider --margin.\n");
+    }
+}
