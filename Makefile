@@ -6,7 +6,7 @@ SANITIZE ?= OFF
 export LLAMA_SOURCE
 
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DWERROR=$(WERROR)
-BENCHMARKS = $(addprefix bench-,accuracy client fit rpc defaults method ceilings profile library history devices)
+BENCHMARKS = $(addprefix bench-,accuracy client fit rpc defaults method ceilings profile library history devices compare tune)
 .PHONY: all run test lint engine engine-tools $(BENCHMARKS) calibration clean
 
 # Everything goes to standard error, so that `make -s run ARGS='... --json'` can be piped.

@@ -17,14 +17,24 @@ Json = dict[str, Any]
 Speeds = dict[str, float]
 
 
-def tokdyno(*arguments: str) -> Json:
-    """The one result of a command, which neither reads nor writes cached timings."""
+def all_results(*arguments: str) -> list[Json]:
+    """Of a command, which neither reads nor writes cached timings."""
     command = [TOKDYNO, *arguments, "--json", "--no-store"]
     finished = subprocess.run(command, capture_output=True, text=True, check=False)
     if finished.returncode != 0:
         raise SystemExit(f"{' '.join(command)} failed: {finished.stderr}")
-    result: Json = json.loads(finished.stdout)["results"][0]
-    return result
+    results: list[Json] = json.loads(finished.stdout)["results"]
+    return results
+
+
+def tokdyno(*arguments: str) -> Json:
+    return all_results(*arguments)[0]
+
+
+def llama_bench(model: Path, *flags: str) -> list[Json]:
+    command = [LLAMA_BENCH, "-m", str(model), *flags, "-o", "json"]
+    tests: list[Json] = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
+    return tests
 
 
 def speeds_of(result: Json) -> Speeds:

@@ -58,7 +58,7 @@ def scripted(tmp_path):
     """Makes the flags for the real worker behind one that alters some replies."""
 
     def flags(**script):
-        program = tmp_path / "scripted-worker"
+        program = tmp_path / script.pop("name", "scripted-worker")
         settings = json.dumps({"worker": str(WORKER), **script})
         program.write_text(
             f"#!/bin/sh\nexec '{sys.executable}' '{ROOT}/tests/workers/scripted.py' '{settings}'\n"
@@ -81,6 +81,7 @@ def requests(scripted, tmp_path):
 
     return SimpleNamespace(
         flags=scripted(log=str(log)),
+        entries=entries,
         count=lambda op: len(entries(op)),
         steps_during=lambda op: sum(entry["steps"] for entry in entries(op)),
     )

@@ -242,3 +242,58 @@ def test_results_survive_an_export(server, tmp_path):
     document("history", "--all", "--delete")
     document("import", tmp_path / "e.csv")
     assert result("history", "--engine", "http")["settings"]["rate"] == 50.5
+
+
+def test_a_result_cannot_bear_the_name_of_another_model(server):
+    assert_refused(run(*command(server, "Llama-70B")), "only the model 'only'")
+    server.models = ("a", "b:latest")
+    assert "model_not_listed" in warning_codes(bench(server, "c"))
+    assert "model_not_listed" not in warning_codes(bench(server, "b"))
+
+
+def test_throughput_leaves_out_the_time_when_streams_ran_dry(server):
+    server.script = lambda body: [2.0 if len(server.bodies) == 8 else 0.01, *steady(body)]
+    http = bench(server, "--concurrency", 2, "-r", 4, "-n", 2)["http"]
+    assert http["duration_ms"] > 2000
+    assert 2 * 8000 / http["duration_ms"] < http["requests_s"] < 2 / 0.01
+
+
+def test_reasoning_that_is_not_sent_is_no_decode(server):
+    details = {"completion_tokens_details": {"reasoning_tokens": 50}}
+    counts = {"prompt_tokens": 9, "completion_tokens": 55, **details}
+    server.script = lambda _: [*[0.02, delta(content=" tok")] * 5, event({"usage": counts}), DONE]
+    measured = bench(server)
+    assert measured["decode_tok_s"]["value"] < 100
+    assert (measured["prefill_tok_s"], "hidden_reasoning" in warning_codes(measured)) == (
+        None,
+        True,
+    )
+
+
+def test_a_buffered_stream_has_no_decode_speed(server):
+    server.script = lambda body: [0.05, b"".join(steady(body))]
+    measured = bench(server, "--goal-token", 100)
+    assert (measured["decode_tok_s"], measured["http"]["meets_goal"]) == (None, None)
+    assert {"buffered_stream", "goal_unknown"} <= warning_codes(measured)
+
+
+def test_a_key_is_hidden_even_when_it_comes_back_escaped(server, monkeypatch):
+    monkeypatch.setenv("TOKDYNO_API_KEY", "sk-abcd/EFGHIJKL")
+    server.script = lambda _: [403, rb'{"errors": ["bad sk-abcd\/EFGHIJKL"]}']
+    assert "bad *******\\*********" in bench(server, status=1)["error"]["message"]
+
+
+def test_embeddings_must_be_as_many_as_the_texts(server):
+    server.script = lambda _: [b'{"data": [{"embedding": [1, 2]}]}']
+    assert bench(server, "--api", "embeddings")["embed"]["dimensions"] == 2
+    failed = bench(server, "--api", "embeddings", "-b", 8, status=1)
+    assert "1 embeddings for 8 texts" in failed["error"]["message"]
+
+
+def test_prompts_as_other_tools_write_them(server, tmp_path):
+    (tmp_path / "p.jsonl").write_text('{"prompt": "a", "output_tokens": 20.0, "tools": []}\n' * 9)
+    measured = bench(server, "--prompt-file", tmp_path / "p.jsonl", "--prefix-cache", "on")
+    assert [body["max_tokens"] for body in server.bodies] == [20, 20]
+    assert warning_codes(measured) & {"not_sent", "short_output"} == {"not_sent"}
+    (tmp_path / "p.json").write_text('[{"prompt": "a"}]')
+    assert_refused(run(*command(server, "--prompt-file", tmp_path / "p.json")), "one JSON array")

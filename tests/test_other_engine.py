@@ -36,3 +36,9 @@ def test_it_predicts_and_measures(model_of, shape):
     assert result("bench", model, "-p", 64, "-n", 4, "-d", 64, *ENGINE)["decode_tok_s"]["value"] > 0
     theirs, ours = size(model, 1024, *ENGINE)["memory"], size(model, 1024)["memory"]
     assert (theirs["kv_bytes"], theirs["state_bytes"]) == (ours["kv_bytes"], ours["state_bytes"])
+
+
+def test_it_can_be_compared_with_the_native_engine(model):
+    answer = document("compare", model, "--engine conda -lm none", "-p", 256, "-n", 0, "-r", 1)
+    assert "engine.ggml_version" in {each["path"] for each in answer["results"][0]["differences"]}
+    assert "engine_not_vectorized" in warning_codes(answer)

@@ -65,7 +65,17 @@ def test_text_tells_the_fit_and_the_speeds(model):
 def test_the_manual_has_the_flags_as_the_help_gives_them():
     manual = (ROOT / "docs/options.md").read_text()
     assert run("predict", "--help").stdout in manual
-    for command in ("fit", "bench", "machine", "profile", "models", "history", "export"):
+    for command in (
+        "fit",
+        "bench",
+        "compare",
+        "tune",
+        "machine",
+        "profile",
+        "models",
+        "history",
+        "export",
+    ):
         for flag in re.findall(r"--[a-z-]+", run(command, "-h").stdout):
             assert flag in manual
     assert "predict" in run("--help").stdout

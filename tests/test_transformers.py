@@ -51,7 +51,9 @@ def tiny(folder, task):
 
 def start(*arguments):
     command = [TOKDYNO, "bench", *map(str, arguments), "--json"]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, process_group=0
+    )
 
 
 @pytest.mark.parametrize(("engine", "device"), [("browser", "wasm"), ("node", "cpu")])
@@ -185,11 +187,15 @@ def test_a_tab_that_crashes_or_hangs_is_a_row(scratch, number, error_type):
 
 
 @pytest.mark.parametrize("engine", ["browser", "node"])
-def test_nothing_outlives_a_killed_tokdyno(scratch, engine):
+@pytest.mark.parametrize("interrupt", [False, True])
+def test_nothing_outlives_a_killed_tokdyno(scratch, engine, interrupt):
     with start(*MINILM, "--engine", engine, "-r", 100000) as bench:
         wait_until(lambda: processes(scratch))
         time.sleep(1)
-        bench.kill()
+        if interrupt:
+            os.killpg(bench.pid, signal.SIGINT)
+        else:
+            bench.kill()
     wait_until(lambda: not processes(scratch) and not list(Path(scratch).glob("tokdyno-*")))
 
 

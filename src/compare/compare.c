@@ -112,7 +112,7 @@ static json_t *record_entrants(entrant both[2], json_t *warnings) {
 static void warn_if_unsure(json_t *result) {
     if (!td_json_at(result, "speedup.low")) {
         td_warn(td_json_at(result, "warnings"), "imprecise", "Raise --max-time or -r, or lower -p.",
-                "Some metrics got too few pairs for an interval.");
+                "Some metrics got too few rounds for an interval.");
     }
 }
 
@@ -121,6 +121,7 @@ static bool report(const td_contest *contest, entrant both[2], json_t *document,
     json_t *records = record_entrants(both, contest->warnings);
     for (const char *const *metric = TD_METRICS; *metric && !contest->failed; metric++) {
         if (json_object_get(contest->samples, *metric)) {
+            td_warn_of_one_load(contest, *metric);
             warn_if_unsure(td_add_comparison(document, records, *metric,
                                              td_contest_outcome(contest, *metric),
                                              contest->thresholds));
@@ -144,7 +145,7 @@ static bool hold_contest(const tokdyno_request *request, entrant both[2], json_t
                           .thresholds = td_thresholds_of(request),
                           .risk = TD_RISK,
                           .end_ms = td_now_ms() + 1e3 * td_json_number(request->values, "max_time"),
-                          .pairs = td_json_int(request->values, "repetitions"),
+                          .rounds = td_json_int(request->values, "repetitions"),
                           .activity = "comparing",
                           .warnings = td_json_at(document, "warnings")};
     contest.method = choose_method(both, contest.warnings);

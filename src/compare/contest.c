@@ -10,22 +10,32 @@
 /* A prefill starts the decode anew, so that may run ahead by this much to get through its -n. */
 #define DECODE_LEAD_MS 3000.0
 
-enum { MOST_PAIRS = 2000 };
+enum { MOST_ROUNDS = 2000 };
 
 /* A kind of block, and how far it has got. */
 typedef struct {
     td_block block;
-    int64_t pairs;
+    int64_t rounds;
+    bool in_round, decided;
     double spent_ms, last_ms;
     json_t *metrics; /* as keys */
 } track;
 
+/* A new array with the median ratio of each round. */
 static json_t *list_ratios(const td_contest *contest, const char *metric) {
+    const json_t *pairs = json_object_get(contest->samples, metric);
     json_t *ratios = json_array();
-    TD_EACH (pair, json_object_get(contest->samples, metric)) {
+    json_t *logarithms = json_array();
+    TD_EACH (pair, pairs) {
         double ratio = td_json_number(pair, "1") / td_json_number(pair, "0");
-        json_array_append_new(ratios, json_real(td_is_duration(metric) ? 1 / ratio : ratio));
+        json_array_append_new(logarithms,
+                              json_real(td_is_duration(metric) ? -log(ratio) : log(ratio)));
+        if (td_json_int(pair, "2") != td_json_int(json_array_get(pairs, pair_index + 1), "2")) {
+            json_array_append_new(ratios, json_real(exp(td_json_median(logarithms))));
+            json_array_clear(logarithms);
+        }
     }
+    json_decref(logarithms);
     return ratios;
 }
 
@@ -50,8 +60,9 @@ json_t *td_contest_outcome(const td_contest *contest, const char *metric) {
         json_array_append_new(figures, td_figure_of_metric(metric, samples));
         json_decref(samples);
     }
-    return json_pack("{so sI ss so}", "speedup", speedup, "pairs",
-                     (json_int_t)json_array_size(pairs), "method",
+    return json_pack("{so sI sI ss so}", "speedup", speedup, "pairs",
+                     (json_int_t)json_array_size(pairs), "rounds",
+                     (json_int_t)json_array_size(td_json_at(speedup, "samples")), "method",
                      contest->method == TD_BY_BLOCKS ? "blocks" : "processes", "figures", figures);
 }
 
@@ -59,11 +70,10 @@ static bool is_reloaded(const td_contest *contest, const td_side *side) {
     return contest->method != TD_BY_BLOCKS && td_is_native(side);
 }
 
-/* Each side starts once, even if it is not to stay: that finds its lengths, its pace and its
- * faults. */
-static bool start_sides(td_contest *contest, tokdyno_error *error) {
-    for (int i = 0; i < 2; i++) {
-        td_side *side = contest->failed = contest->sides[i];
+/* Each side starts even if it is not to stay: that finds its lengths, its pace and its faults. */
+static bool start_sides(td_contest *contest, uint64_t *coin, tokdyno_error *error) {
+    for (uint64_t turn = 0, first = td_random(coin) & 1; turn < 2; turn++) {
+        td_side *side = contest->failed = contest->sides[turn ^ first];
         bool known = is_reloaded(contest, side) && side->start_up_ms > 0;
         if (!known && !td_start_side(side, false, error)) {
             return false;
@@ -73,6 +83,14 @@ static bool start_sides(td_contest *contest, tokdyno_error *error) {
         }
     }
     return true;
+}
+
+static double renewal_ms(const td_contest *contest) {
+    double ms = 0;
+    for (int i = 0; i < 2; i++) {
+        ms += td_is_native(contest->sides[i]) ? contest->sides[i]->start_up_ms : 0;
+    }
+    return ms;
 }
 
 static bool is_even(const td_contest *contest) {
@@ -137,7 +155,7 @@ static void record_pair(td_contest *contest, track *on, json_t *const measured[2
         if (second && counts(contest, metric)) {
             json_object_update_missing_new(contest->samples, json_pack("{s[]}", metric));
             json_array_append_new(json_object_get(contest->samples, metric),
-                                  json_pack("[OO]", first, second));
+                                  json_pack("[OOI]", first, second, (json_int_t)contest->round));
             json_object_set(on->metrics, metric, json_true());
         }
     }
@@ -162,30 +180,43 @@ static bool run_pair(td_contest *contest, track *on, uint64_t *coin, tokdyno_err
     json_decref(measured[1]);
     bool walks = on->block.phases == TD_DECODE_PHASE && contest->method == TD_BY_BLOCKS;
     on->block.part = walks ? (on->block.part + 1) % on->block.parts : 0;
-    on->pairs++;
+    on->in_round = true;
     on->last_ms = td_now_ms() - start_ms;
     on->spent_ms += on->last_ms;
     return ok;
 }
 
-static bool wants_a_pair(const td_contest *contest, const track *on) {
-    /* Where speed changes along the decode, only whole passes stand for it. */
-    bool uneven = !is_even(contest) && on->block.phases == TD_DECODE_PHASE;
-    if (on->pairs == 0 || (uneven && on->block.part > 0)) {
-        return true;
+/* Where speed changes along the decode, only whole passes stand for it. */
+static bool needs_whole_passes(const td_contest *contest, const track *on) {
+    return !is_even(contest) && on->block.phases == TD_DECODE_PHASE;
+}
+
+/* Only here is a track judged, so that no round ends early for what it shows. */
+static void end_round(td_contest *contest, track *on) {
+    if (!on->in_round) {
+        return;
     }
-    bool decided = contest->pairs < 0 || json_object_size(on->metrics) == 0;
+    on->in_round = false;
+    on->rounds++;
+    on->decided =
+        contest->rounds < 0 || on->rounds >= contest->rounds || json_object_size(on->metrics) == 0;
     const char *metric = NULL;
     json_t *unused = NULL;
-    json_object_foreach (on->metrics, metric, unused) {
-        decided =
-            decided && td_is_decided(td_contest_speedup(contest, metric), contest->thresholds);
+    json_object_foreach (contest->rounds < 0 ? on->metrics : NULL, metric, unused) {
+        on->decided =
+            on->decided && td_is_decided(td_contest_speedup(contest, metric), contest->thresholds);
     }
-    if (decided || contest->pairs > 0) {
-        return !decided && on->pairs < contest->pairs;
+}
+
+static bool wants_a_pair(const td_contest *contest, const track *on) {
+    bool whole = needs_whole_passes(contest, on);
+    if (on->rounds + on->in_round == 0 || (whole && on->block.part > 0)) {
+        return true;
     }
-    return on->pairs < (contest->most_pairs > 0 ? contest->most_pairs : MOST_PAIRS) &&
-           td_now_ms() + on->last_ms * (double)(uneven ? on->block.parts : 1) <= contest->end_ms;
+    return !on->decided &&
+           (contest->rounds > 0 ||
+            (on->rounds < (contest->most_rounds > 0 ? contest->most_rounds : MOST_ROUNDS) &&
+             td_now_ms() + on->last_ms * (double)(whole ? on->block.parts : 1) <= contest->end_ms));
 }
 
 /* The one that has had less time, so that a slow phase does not starve the other. */
@@ -215,30 +246,68 @@ static double live_cpu_ms(const td_contest *contest) {
     return ms;
 }
 
+static bool renew_sides(td_contest *contest, uint64_t *coin, tokdyno_error *error) {
+    for (int i = 0; i < 2; i++) {
+        if (td_is_native(contest->sides[i])) {
+            td_stop_side(contest->sides[i]);
+        }
+    }
+    return start_sides(contest, coin, error);
+}
+
+static bool take_turns(td_contest *contest, track *tracks, size_t count, uint64_t *coin,
+                       tokdyno_error *error) {
+    double start_ms = td_now_ms();
+    double round_ms = 0;
+    for (track *on; (on = choose_track(contest, tracks, count));) {
+        if (contest->renews && contest->round > 0 && round_ms == 0 &&
+            !renew_sides(contest, coin, error)) {
+            return false;
+        }
+        td_job_progress(contest->sides[0]->job, contest->activity,
+                        contest->rounds > 0
+                            ? (double)on->rounds / (double)contest->rounds
+                            : (td_now_ms() - start_ms) / fmax(1, contest->end_ms - start_ms));
+        if (!run_pair(contest, on, coin, error)) {
+            return false;
+        }
+        round_ms += on->last_ms;
+        if (contest->renews && (round_ms < renewal_ms(contest) ||
+                                (needs_whole_passes(contest, on) && on->block.part > 0))) {
+            continue;
+        }
+        for (track *each = tracks; each < tracks + count; each++) {
+            end_round(contest, each);
+            each->block.part = contest->renews ? 0 : each->block.part;
+        }
+        contest->round++;
+        round_ms = 0;
+    }
+    return true;
+}
+
+/* A round is as long again as its loads. There must be time for twice the fewest rounds. */
+static bool can_renew(const td_contest *contest) {
+    double rounds = 2 * (double)td_fewest_rounds(contest->risk);
+    return contest->method == TD_BY_BLOCKS && renewal_ms(contest) > 0 &&
+           td_now_ms() + rounds * 2 * renewal_ms(contest) <= contest->end_ms;
+}
+
 bool td_run_contest(td_contest *contest, tokdyno_error *error) {
     contest->samples = json_object();
-    if (!start_sides(contest, error)) {
+    uint64_t coin = td_random_seed();
+    if (!start_sides(contest, &coin, error)) {
         return false;
     }
+    contest->renews = can_renew(contest);
     track tracks[2] = {{.metrics = json_object()}, {.metrics = json_object()}};
-    size_t count = lay_tracks(contest, tracks);
-    td_job *job = contest->sides[0]->job;
     td_watch watch = td_watch_start(NULL);
     watch.own_cpu_ms += live_cpu_ms(contest);
-    uint64_t coin = td_random_seed();
-    double start_ms = td_now_ms();
-    bool ok = true;
-    for (track *on; ok && (on = choose_track(contest, tracks, count));) {
-        td_job_progress(job, contest->activity,
-                        contest->pairs > 0
-                            ? (double)on->pairs / (double)contest->pairs
-                            : (td_now_ms() - start_ms) / fmax(1, contest->end_ms - start_ms));
-        ok = run_pair(contest, on, &coin, error);
-    }
+    bool ok = take_turns(contest, tracks, lay_tracks(contest, tracks), &coin, error);
     if (ok) {
         contest->failed = NULL;
         watch.own_cpu_ms -= live_cpu_ms(contest);
-        td_watch_end(job, watch, NULL,
+        td_watch_end(contest->sides[0]->job, watch, NULL,
                      td_max(td_json_int(contest->sides[0]->row.settings, "n_threads"),
                             td_json_int(contest->sides[1]->row.settings, "n_threads")),
                      contest->warnings);
@@ -246,4 +315,17 @@ bool td_run_contest(td_contest *contest, tokdyno_error *error) {
     json_decref(tracks[0].metrics);
     json_decref(tracks[1].metrics);
     return ok;
+}
+
+void td_warn_of_one_load(const td_contest *contest, const char *metric) {
+    const double luck = 0.1;
+    td_estimate speedup = td_contest_speedup(contest, metric);
+    if (contest->method == TD_BY_BLOCKS && !contest->renews && renewal_ms(contest) > 0 &&
+        td_list_has("faster slower", " ", td_verdict(speedup, contest->thresholds)) &&
+        fabs(log(speedup.value)) < luck) {
+        td_warn(contest->warnings, "one_load",
+                "A longer --max-time allows loading them again and again.",
+                "Each side was loaded once, and two loads of one model can differ by as much as "
+                "these do.");
+    }
 }

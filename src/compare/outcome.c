@@ -92,12 +92,13 @@ json_t *td_add_comparison(json_t *document, const json_t *sides, const char *met
                            td_json_number(outcome, "speedup.high")};
     json_object_update_new(
         row.result,
-        json_pack("{ss? sO? ss? sf ss? so sO? sO? so so}", "metric", metric, "speedup",
+        json_pack("{ss? sO? ss? sf ss? so sO? sO? sO? so so}", "metric", metric, "speedup",
                   td_json_at(outcome, "speedup"), "verdict",
                   outcome ? td_verdict(speedup, by) : NULL, "margin", by.margin, "gate",
                   outcome ? td_gate(speedup, by) : NULL, "gate_margin", td_json_new_number(by.gate),
-                  "pairs", td_json_at(outcome, "pairs"), "method", td_json_at(outcome, "method"),
-                  "sides", describe_sides(sides, td_json_at(outcome, "figures")), "differences",
+                  "pairs", td_json_at(outcome, "pairs"), "rounds", td_json_at(outcome, "rounds"),
+                  "method", td_json_at(outcome, "method"), "sides",
+                  describe_sides(sides, td_json_at(outcome, "figures")), "differences",
                   list_differences(sides)));
     json_decref(outcome);
     json_array_append_new(td_json_at(document, "results"), td_finish_row(&row, NULL));

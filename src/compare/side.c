@@ -10,6 +10,8 @@
 /* Threads that are not ours spin for some milliseconds after their work. */
 #define SETTLING_MS 30.0
 
+#define SHORT_PREFILL_MS 300.0
+
 td_side td_new_side(td_job *job, json_t *source, json_t *settings) {
     return (td_side){.job = job, .row = td_start_row(source, settings)};
 }
@@ -52,16 +54,30 @@ static double time_run(td_side *side, const char *phase, int64_t tokens, int64_t
 static bool warm_up(td_side *side, tokdyno_error *error) {
     enum { PROMPT_TOKENS = 16, DECODES = 3 };
     td_job_progress(side->job, side->lengths.depth > 0 ? "filling the context" : "warming up", -1);
-    bool ok = side->lengths.prompt == 0 ||
-              time_run(side, "prefill", td_min(side->lengths.prompt, PROMPT_TOKENS), 0, false, NULL,
-                       error) > 0;
+    int64_t tokens = td_min(side->lengths.prompt, PROMPT_TOKENS);
+    bool ok = true;
     side->step_ms = INFINITY;
     for (int i = 0; ok && side->lengths.generated > 0 && i < DECODES; i++) {
         double ms = time_run(side, "decode", 1, 0, false, NULL, error);
         side->step_ms = fmin(side->step_ms, ms);
         ok = ms > 0;
     }
+    if (ok && tokens > 0) {
+        side->cold_prefill_ms = time_run(side, "prefill", tokens, 0, false, NULL, error) *
+                                (double)side->lengths.prompt / (double)tokens;
+        ok = side->cold_prefill_ms > 0;
+    }
     return ok;
+}
+
+/* The first prefill pages its buffers in, which shows in a short one. */
+static double time_prefill(td_side *side, json_t *metrics, tokdyno_error *error) {
+    bool untimed_first = side->cold_prefill_ms > 0 && side->cold_prefill_ms < SHORT_PREFILL_MS;
+    side->cold_prefill_ms = 0;
+    return untimed_first &&
+                   isnan(time_run(side, "prefill", side->lengths.prompt, 0, false, NULL, error))
+               ? NAN
+               : time_run(side, "prefill", side->lengths.prompt, 0, false, metrics, error);
 }
 
 static bool start_native(td_side *side, bool first_use, tokdyno_error *error) {
@@ -84,7 +100,7 @@ static json_t *run_native(td_side *side, td_block block, tokdyno_error *error) {
     bool prefills = block.phases & TD_PREFILL_PHASE && lengths.prompt > 0;
     bool decodes = block.phases & TD_DECODE_PHASE && tokens > 0;
     json_t *metrics = json_object();
-    double ms = prefills ? time_run(side, "prefill", lengths.prompt, 0, false, metrics, error) : 0;
+    double ms = prefills ? time_prefill(side, metrics, error) : 0;
     if (decodes && !isnan(ms)) {
         ms += time_run(side, "decode", tokens, side->follows ? lengths.prompt : 0,
                        block.part > 0 || (prefills && side->follows), metrics, error) *
@@ -150,6 +166,7 @@ static json_t *run_server(td_side *side, tokdyno_error *error) {
     }
     set_metric(metrics, "requests_s",
                1e3 * (double)json_array_size(records) / td_json_number(reply, "duration_ms"));
+    td_warn_of_streams(records, side->row.warnings);
     if (td_json_flag(records, "0.estimated")) {
         td_warn(side->row.warnings, "tokens_estimated",
                 "Go by the time to first token and the requests a second.",
@@ -191,7 +208,7 @@ static bool start_engine(td_side *side, bool first_use, tokdyno_error *error) {
         return start_native(side, first_use, error);
     case TD_HTTP:
         return td_open_client(&side->client, side->job, &side->row, error) &&
-               td_fill_prefix_cache(&side->client, error);
+               td_fill_prefix_cache(&side->client, TD_UNKNOWN, error);
     default:
         if (td_open_pipeline(&side->pipeline, side->job, &side->row, error)) {
             json_decref(td_run_pipeline(&side->pipeline, false, error));
@@ -224,4 +241,5 @@ void td_stop_side(td_side *side) {
     side->client = (td_client){0};
     side->pipeline = (td_pipeline){0};
     side->started = false;
+    side->cold_prefill_ms = 0;
 }

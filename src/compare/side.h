@@ -11,6 +11,7 @@ typedef struct {
     bool follows; /* decode goes on from the prompt, as in a request, and not from -d */
     bool started;
     double start_up_ms, step_ms; /* of the last start, and of a token then */
+    double cold_prefill_ms;      /* how long one would take, until the first has run */
     td_lengths lengths;
     td_loaded loaded;
     td_client client;

@@ -28,7 +28,7 @@ td_estimate td_paired_speedup(const double *sorted_ratios, size_t count, double 
                          refuted ? sorted_ratios[count - refuted] : NAN};
 }
 
-int64_t td_fewest_pairs(double risk) {
+int64_t td_fewest_rounds(double risk) {
     size_t count = 1;
     while (log_winnings(0, count) < -log(risk)) {
         count++;
@@ -64,8 +64,7 @@ static bool is_same(td_estimate speedup, td_thresholds by) {
     return speedup.low >= 1 / (1 + by.margin) && speedup.high <= 1 + by.margin;
 }
 
-/* Two processes of one program can differ by a little for as long as they live, so a difference
- * must also be larger than the margin. */
+/* A difference that is sure but likely inside the margin is not yet one that matters. */
 const char *td_verdict(td_estimate speedup, td_thresholds by) {
     if (speedup.low > 1 && speedup.value > 1 + by.margin) {
         return "faster";

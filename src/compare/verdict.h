@@ -6,12 +6,12 @@
 /* The chance, over all metrics together, that an interval misses the truth. */
 #define TD_RISK 0.05
 
-/* The median of pairs' ratios. Its interval holds however often it is looked at on the way, as long
- * as a coin chose each pair's order. It has no bounds while the pairs are too few. */
+/* The median of rounds' ratios. Its interval holds however often it is looked at on the way, as
+ * long as coins chose which side went first. It has no bounds while the rounds are too few. */
 td_estimate td_paired_speedup(const double *sorted_ratios, size_t count, double risk);
 
-/* The fewest pairs that give bounds. */
-int64_t td_fewest_pairs(double risk);
+/* The fewest rounds that give bounds. */
+int64_t td_fewest_rounds(double risk);
 
 /* Of two figures that were measured at different times. */
 td_estimate td_unpaired_speedup(const char *metric, const json_t *first, const json_t *second,

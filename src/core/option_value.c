@@ -84,7 +84,7 @@ static json_t *parse_decimal(const td_option *option, const char *item, tokdyno_
     json_t *value = json_loads(padded, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
     double number = td_json_number(value, "");
     bool positive = option->kind == TD_SECONDS || option->kind == TD_AMOUNT;
-    double least = option->kind == TD_AMOUNT ? 0.01 : 0;
+    double least = option->kind == TD_AMOUNT ? 1e-4 : 0;
     if ((positive ? number > fmax(least, (double)option->least) : number >= 0) &&
         number <= (double)option->most) {
         return value;

@@ -141,7 +141,7 @@ const td_option TD_OPTIONS[] = {
     {"fail_if_slower", NULL, "--fail-if-slower", TD_PERCENT, TD_SINGLE, TD_COMPARE, "PERCENT", NULL,
      0, 99, "exit with 3 if B is surely this much slower, and 4 if it may be"},
     {"repetitions", "-r", "--repetitions", TD_INTEGER, TD_SINGLE, TD_COMPARE, "N", NULL, 1, 2000,
-     "a fixed number of pairs; an interval needs about 9"},
+     "a fixed number of rounds; an interval needs about 9"},
     {"max_time", NULL, "--max-time", TD_SECONDS, TD_SINGLE, TD_COMPARE, "SECONDS", "120", 0, 86400,
      "without -r, when to give up on a verdict"},
     {"max_time", NULL, "--max-time", TD_SECONDS, TD_SINGLE, TD_TUNE, "SECONDS", "180", 0, 86400,

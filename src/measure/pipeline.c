@@ -83,6 +83,11 @@ static void note_what_ran(td_row *row, const json_t *last) {
                     *td_json_text(last, "dtype") ? td_json_at(last, "dtype") : NULL);
     json_object_set(row->settings, "n_threads", td_json_at(last, "environment.threads"));
     td_json_set_nulls(row->settings, last && !td_json_at(last, "first.ttft_ms") ? "n_gen" : "");
+    if (td_json_has_text(td_json_at(last, "devices"), "webgpu") &&
+        !td_json_at(last, "environment.adapter")) {
+        td_warn(row->warnings, "software_adapter", "Use --engine browser to see which it is.",
+                "Node does not tell which WebGPU adapter it has, so this may be an emulated one.");
+    }
     if (td_json_flag(last, "environment.adapter.software")) {
         td_warn(
             row->warnings, "software_adapter",

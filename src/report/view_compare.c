@@ -20,7 +20,7 @@ static void show_sides(td_text *out, const json_t *result) {
         /* The lines above have the rest. */
         if (strcmp(path, "settings.rpc") == 0 ||
             !(td_starts_with(path, "settings.") ||
-              td_list_has("model.name engine.kind", " ", path))) {
+              td_list_has("model.name model.tensor_bytes engine.kind", " ", path))) {
             td_text_add(out, "%s %s: %.60s, then %.60s\n", shown++ ? "        " : "Differs ", path,
                         a ? td_show_setting(a).text : "none", b ? td_show_setting(b).text : "none");
         }
@@ -36,11 +36,11 @@ void td_view_comparison(td_text *out, const json_t *results, bool markdown) {
         td_show_failure(out, first);
         return;
     }
-    bool paired = td_json_at(first, "pairs") != NULL;
+    bool paired = td_json_at(first, "rounds") != NULL;
     bool gated = td_json_at(first, "gate") != NULL;
     json_t *table =
         json_pack("[[sssss s* s s*]]", "metric", "A", "B", "speed-up of B", "95% interval",
-                  paired ? "pairs" : NULL, "<verdict", gated ? "<gate" : NULL);
+                  paired ? "rounds" : NULL, "<verdict", gated ? "<gate" : NULL);
     TD_EACH (result, results) {
         const char *metric = td_json_text(result, "metric");
         json_t *row = td_table_add_row(table);
@@ -51,7 +51,7 @@ void td_view_comparison(td_text *out, const json_t *results, bool markdown) {
                           td_show_metric(metric, td_json_at(result, "sides.1.figure")).text);
         td_table_add_cell(row, "%s", td_show_ratio(td_json_number(result, "speedup.value")).text);
         td_table_add_cell(row, "%s", td_show_ratio_interval(td_json_at(result, "speedup")).text);
-        td_table_add_cell(paired ? row : NULL, "%lld", (long long)td_json_int(result, "pairs"));
+        td_table_add_cell(paired ? row : NULL, "%lld", (long long)td_json_int(result, "rounds"));
         td_table_add_cell(row, "%s", td_json_text(result, "verdict"));
         td_table_add_cell(gated ? row : NULL, "%s", td_json_text(result, "gate"));
     }

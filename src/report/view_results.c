@@ -7,7 +7,8 @@
 
 static bool gets_column(const json_t *results, const td_option *option) {
     const json_t *first = json_object_get(td_json_at(results, "0.settings"), option->key);
-    bool differs = td_list_has("n_prompt n_gen", " ", option->key) && !json_is_null(first);
+    bool differs = (td_list_has("n_prompt n_gen", " ", option->key) && !json_is_null(first)) ||
+                   (strcmp(option->key, "n_depth") == 0 && td_json_int(first, "") > 0);
     TD_EACH (result, results) {
         differs |= !json_equal(first, json_object_get(td_json_at(result, "settings"), option->key));
     }

@@ -34,8 +34,12 @@ void td_view_server(td_text *out, const json_t *result, bool markdown) {
     if (td_json_at(http, "output_tok_s")) {
         td_text_add(out, ", with %s tok/s in all.\nEach had %s%s tokens in",
                     td_show_number(td_json_number(http, "output_tok_s")).text,
-                    td_json_flag(http, "tokens_estimated") ? "an estimated " : "",
-                    td_show_amount(td_json_number(http, "input_tokens")).text);
+                    !td_json_at(http, "input_tokens")        ? "an "
+                    : td_json_flag(http, "tokens_estimated") ? "an estimated "
+                                                             : "",
+                    td_json_at(http, "input_tokens")
+                        ? td_show_amount(td_json_number(http, "input_tokens")).text
+                        : "unknown number of");
         if (td_json_at(http, "cached_tokens")) {
             td_text_add(out, ", %s of them cached,",
                         td_show_amount(td_json_number(http, "cached_tokens")).text);

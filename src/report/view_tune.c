@@ -21,11 +21,11 @@ static void add_change_cell(json_t *row, const json_t *change) {
 
 static json_t *candidates_table(const json_t *candidates) {
     json_t *table =
-        json_pack("[[ssssss]]", "change", "round", "memory", "rehearsed", "<measured", "<outcome");
+        json_pack("[[ssssss]]", "change", "pass", "memory", "rehearsed", "<measured", "<outcome");
     TD_EACH (candidate, candidates) {
         json_t *row = td_table_add_row(table);
         add_change_cell(row, td_json_at(candidate, "change"));
-        td_table_add_cell(row, "%lld", (long long)td_json_int(candidate, "round"));
+        td_table_add_cell(row, "%lld", (long long)td_json_int(candidate, "pass"));
         td_table_add_cell(row, "%s",
                           td_json_at(candidate, "memory_bytes")
                               ? td_show_bytes(candidate, "memory_bytes").text
@@ -60,7 +60,7 @@ static void show_confirmation(td_text *out, const json_t *result) {
                     confirmation ? ". The search's winner, in a fresh comparison:" : ".");
     }
     if (confirmation) {
-        td_text_add(out, "  %s from %s to %s: %s, 95%% interval %s, %lld pairs\n",
+        td_text_add(out, "  %s from %s to %s: %s, 95%% interval %s, %lld rounds\n",
                     td_metric_name(metric),
                     td_show_metric(metric, td_json_at(confirmation, "figures.0")).text,
                     td_show_metric(metric, td_json_at(confirmation, "figures.1")).text,
@@ -68,7 +68,7 @@ static void show_confirmation(td_text *out, const json_t *result) {
                     td_json_at(confirmation, "speedup.low")
                         ? td_show_ratio_interval(td_json_at(confirmation, "speedup")).text
                         : "unknown",
-                    (long long)td_json_int(confirmation, "pairs"));
+                    (long long)td_json_int(confirmation, "rounds"));
     }
 }
 

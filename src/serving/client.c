@@ -141,6 +141,11 @@ static bool connect_to_server(td_client *client, tokdyno_error *error) {
     if (!reply) {
         return false;
     }
+    if (!td_json_flag(reply, "listed")) {
+        td_warn(row->warnings, "model_not_listed", "Check the name against its /v1/models.",
+                "The server does not list '%s', and may have answered with another model.",
+                td_json_text(reply, "model"));
+    }
     json_object_update(client->job->engine, td_json_at(reply, "engine"));
     json_object_set(td_json_at(row->result, "model"), "name", td_json_at(reply, "model"));
     json_object_set(client->order, "model", td_json_at(reply, "model"));
@@ -160,8 +165,8 @@ bool td_open_client(td_client *client, td_job *job, td_row *row, tokdyno_error *
                               td_json_at(row->settings, "n_batch"), "patience_ms",
                               1e3 * td_json_number(values, "timeout"), "repeats",
                               strcmp(td_json_text(row->settings, "prefix_cache"), "on") == 0);
-    if (job->prompt &&
-        json_object_set_new(client->order, "prompts", td_list_prompts(job, api, error)) != 0) {
+    if (job->prompt && json_object_set_new(client->order, "prompts",
+                                           td_list_prompts(job, api, row->warnings, error)) != 0) {
         return false;
     }
     client->worker = td_job_start_worker(job, error);
@@ -198,16 +203,21 @@ void td_close_client(td_client *client) {
     json_decref(client->order);
 }
 
-bool td_fill_prefix_cache(td_client *client, tokdyno_error *error) {
+bool td_fill_prefix_cache(td_client *client, int64_t most, tokdyno_error *error) {
     if (!td_json_flag(client->order, "repeats")) {
         return true;
     }
-    size_t own = json_array_size(td_json_at(client->order, "prompts"));
-    json_t *reply =
-        td_client_send(client,
-                       json_pack("{sI si si}", "count", (json_int_t)td_max(1, (int64_t)own),
-                                 "concurrency", 1, "max_tokens", 1),
-                       error);
+    json_t *prompts = json_deep_copy(td_json_at(client->order, "prompts"));
+    TD_EACH (prompt, prompts) {
+        json_object_del(prompt, "max_tokens");
+    }
+    int64_t count = td_max(1, (int64_t)json_array_size(prompts));
+    json_t *reply = td_client_send(client,
+                                   json_pack("{sI si si sb so?}", "count",
+                                             (json_int_t)(most > 0 ? td_min(count, most) : count),
+                                             "concurrency", 1, "max_tokens", 1, "probes", true,
+                                             "prompts", prompts),
+                                   error);
     bool ok = reply != NULL;
     json_decref(reply);
     return ok;

@@ -30,5 +30,6 @@ bool td_client_can_reload(td_client *client);
 /* Unloads and loads it. Returns the new number of milliseconds that loading took. */
 json_t *td_client_reload(td_client *client, tokdyno_error *error);
 
-/* With --prefix-cache on, so that the first timed request finds its prefix too. */
-bool td_fill_prefix_cache(td_client *client, tokdyno_error *error);
+/* With --prefix-cache on, so that the first timed request finds its prefix too. `most` is how many
+ * requests will follow, if that is known. */
+bool td_fill_prefix_cache(td_client *client, int64_t most, tokdyno_error *error);

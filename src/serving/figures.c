@@ -9,6 +9,9 @@
 /* Of English text, in the usual tokenizers. */
 #define BYTES_A_TOKEN 4.0
 
+/* No stream is made this fast. Such tokens were held back on the way, and came together. */
+#define FASTEST_TOKEN_MS 0.1
+
 static double first_of(const json_t *record, const char *path, const char *other_path) {
     return td_json_number(record, td_json_at(record, path) ? path : other_path);
 }
@@ -41,8 +44,18 @@ void td_complete_record(json_t *record, double guessed_input, bool shares_prefix
                                                    : round(bytes / BYTES_A_TOKEN);
     input = input > 0 ? input : guessed_input;
     double decode_ms = td_json_number(record, "last_ms") - td_json_number(record, "first_ms");
-    double later = chunks > 1 ? output - tokens_in_first_chunk(record, output) : NAN;
-    double fresh = input - (isnan(cached) && !shares_prefix ? 0 : cached);
+    /* Some servers count reasoning that they do not send, all of it before the first chunk. */
+    double hidden =
+        td_json_flag(record, "shows_reasoning")
+            ? 0
+            : fmax(0, td_json_number(record, "usage.completion_tokens_details.reasoning_tokens"));
+    double later =
+        chunks > 1 ? output - hidden - tokens_in_first_chunk(record, output - hidden) : NAN;
+    bool buffered = decode_ms < FASTEST_TOKEN_MS * later;
+    later = buffered ? NAN : later;
+    json_object_update_new(
+        record, json_pack("{sb sb}", "buffered", buffered, "hides_reasoning", hidden > 0));
+    double fresh = hidden > 0 ? NAN : input - (isnan(cached) && !shares_prefix ? 0 : cached);
     json_object_update_new(record, json_pack("{sb so so}", "estimated", estimated, "cached_tokens",
                                              td_json_new_number(cached), "input_tokens",
                                              td_json_new_number(input)));
@@ -64,6 +77,21 @@ json_t *td_samples_of(const json_t *records, const char *key) {
         json_array_append(samples, td_json_at(record, "failure") ? NULL : td_json_at(record, key));
     }
     return samples;
+}
+
+/* Once the first stream has run dry, the server is not under the load that was asked for. A request
+ * that was under way by then counts by the share of its time. */
+void td_extend_span(td_span *span, const json_t *reply) {
+    double duration_ms = td_json_number(reply, "duration_ms");
+    double busy_ms = fmin(duration_ms, td_json_number(reply, "busy_ms"));
+    span->duration_ms += duration_ms;
+    span->busy_ms += busy_ms;
+    TD_EACH (record, td_json_at(reply, "requests")) {
+        double share =
+            (busy_ms - td_json_number(record, "start_ms")) / td_json_number(record, "end_ms");
+        span->succeeded += !td_json_at(record, "failure");
+        span->completed += td_json_at(record, "failure") ? 0 : fmax(0, fmin(1, share));
+    }
 }
 
 static json_t *figure_of(const json_t *records, const char *key,
@@ -148,7 +176,7 @@ static void report_embeddings(td_row *row, const json_t *records, const json_t *
     json_decref(durations);
 }
 
-static void judge_goal(const td_job *job, json_t *http) {
+static void judge_goal(const td_job *job, json_t *http, json_t *warnings) {
     static const char *const GOALS[][2] = {{"goal_ttft_ms", "ttft_ms.p99"},
                                            {"goal_token_ms", "token_ms.p99"},
                                            {"goal_latency_ms", "latency_ms.p99"}};
@@ -157,12 +185,35 @@ static void judge_goal(const td_job *job, json_t *http) {
     for (size_t i = 0; i < TD_COUNT(GOALS); i++) {
         double goal = td_json_number(job->request->values, GOALS[i][0]);
         has_goal |= !isnan(goal);
+        if (!isnan(goal) && !td_json_at(http, GOALS[i][1]) && td_json_int(http, "succeeded") > 0) {
+            td_warn(warnings, "goal_unknown", "Use --goal-latency.",
+                    "These replies have no %s, so the goal cannot be judged.",
+                    i ? "time for each token" : "first token");
+            td_json_set_nulls(http, "meets_goal");
+            return;
+        }
         met &= isnan(goal) || td_json_number(http, GOALS[i][1]) <= goal;
     }
     json_object_set_new(http, "meets_goal", has_goal ? json_boolean(met) : json_null());
 }
 
-static void warn_of_doubts(td_row *row, const json_t *http) {
+void td_warn_of_streams(const json_t *records, json_t *warnings) {
+    TD_EACH (record, records) {
+        if (td_json_flag(record, "buffered")) {
+            td_warn(warnings, "buffered_stream",
+                    "Turn off buffering in any proxy before the server.",
+                    "Some replies came all at once, so they have no decode speed, and their first "
+                    "token is late.");
+        }
+        if (td_json_flag(record, "hides_reasoning")) {
+            td_warn(warnings, "hidden_reasoning", "Decode is of the tokens that were sent.",
+                    "The server reasons without sending it, so the time to first token includes "
+                    "that, and prefill is unknown.");
+        }
+    }
+}
+
+static void warn_of_doubts(td_row *row, const json_t *http, bool has_own_limits) {
     double input =
         td_json_number(http, "input_tokens") / fmax(1, td_json_number(row->settings, "n_batch"));
     double asked = td_json_number(row->settings, "n_prompt") +
@@ -178,7 +229,8 @@ static void warn_of_doubts(td_row *row, const json_t *http) {
                 "The server counted %s tokens in prompts that were to have %s.",
                 td_label_number(input).text, td_label_number(asked).text);
     }
-    if (td_json_number(http, "output_tokens") < 0.9 * td_json_number(row->settings, "n_gen")) {
+    if (!has_own_limits &&
+        td_json_number(http, "output_tokens") < 0.9 * td_json_number(row->settings, "n_gen")) {
         td_warn(row->warnings, "short_output", "The rates use the true counts.",
                 "Replies ended after %s tokens on average, of the %lld asked for.",
                 td_label_number(td_json_number(http, "output_tokens")).text,
@@ -193,7 +245,7 @@ static void warn_of_doubts(td_row *row, const json_t *http) {
     }
 }
 
-bool td_report_requests(const td_job *job, td_row *row, const json_t *records, double duration_ms,
+bool td_report_requests(const td_job *job, td_row *row, const json_t *records, td_span span,
                         tokdyno_error *error) {
     static const char *const LATENCIES[][2] = {{"ttft_ms", "first_ms"},
                                                {"first_answer_ms", "first_answer_ms"},
@@ -211,16 +263,16 @@ bool td_report_requests(const td_job *job, td_row *row, const json_t *records, d
                             figure_of(records, LATENCIES[i][1], percentiles));
     }
     double succeeded = td_json_number(http, "succeeded");
-    double a_second = succeeded > 0 ? 1e3 * succeeded / duration_ms : NAN;
+    double a_second = succeeded > 0 ? 1e3 * span.completed / span.busy_ms : NAN;
     json_object_update_new(
-        http, json_pack("{sf so so so so}", "duration_ms", duration_ms, "requests_s",
+        http, json_pack("{sf so so so so}", "duration_ms", span.duration_ms, "requests_s",
                         td_json_new_number(a_second), "output_tok_s",
                         td_json_new_number(a_second * td_json_number(http, "output_tokens")),
                         "server_prefill_tok_s",
                         figure_of(records, "server_prefill_tok_s", td_figure_of_rates),
                         "server_decode_tok_s",
                         figure_of(records, "server_decode_tok_s", td_figure_of_rates)));
-    judge_goal(job, http);
+    judge_goal(job, http, row->warnings);
     if (succeeded == 0) {
         return td_fail_for_request(failed, error);
     }
@@ -239,6 +291,7 @@ bool td_report_requests(const td_job *job, td_row *row, const json_t *records, d
                 (long long)td_json_int(http, "requests"), td_json_text(failed, "failure"),
                 td_json_text(failed, "message"));
     }
-    warn_of_doubts(row, http);
+    warn_of_doubts(row, http, strstr(td_json_text(job->prompt, ""), "_tokens\"") != NULL);
+    td_warn_of_streams(records, row->warnings);
     return true;
 }

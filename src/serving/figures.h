@@ -11,9 +11,21 @@ void td_complete_record(json_t *record, double guessed_input, bool shares_prefix
 /* A new array of what the requests that succeeded have under `key`. */
 json_t *td_samples_of(const json_t *records, const char *key);
 
-/* `duration_ms` is how long all of them took. Fails if none succeeded. */
-bool td_report_requests(const td_job *job, td_row *row, const json_t *records, double duration_ms,
+/* How long requests took in all, how long every stream was busy, and how many requests' worth of
+ * work succeeded in each of those times. */
+typedef struct {
+    double duration_ms, busy_ms, succeeded, completed;
+} td_span;
+
+/* Adds a reply to `send`. */
+void td_extend_span(td_span *span, const json_t *reply);
+
+/* Fails if none succeeded. */
+bool td_report_requests(const td_job *job, td_row *row, const json_t *records, td_span span,
                         tokdyno_error *error);
 
 /* Sets the error from a record that has a failure. Returns false. */
 bool td_fail_for_request(const json_t *record, tokdyno_error *error);
+
+/* Of replies whose rates could not be taken. */
+void td_warn_of_streams(const json_t *records, json_t *warnings);

@@ -1,7 +1,10 @@
 #include "serving/prompt_list.h"
 
+#include <math.h>
 #include <string.h>
 #include <strings.h>
+
+enum { MOST_WARNINGS = 8 };
 
 static bool is_json_lines(const char *path, const char *text) {
     const char *dot = strrchr(path, '.');
@@ -27,9 +30,37 @@ static const char *fault_of(const json_t *entry, const char *api) {
                : NULL;
 }
 
-json_t *td_list_prompts(const td_job *job, const char *api, tokdyno_error *error) {
+/* Other tools have other names for the limit, and write it as 20.0. */
+static void settle_keys(json_t *entry, json_t *warnings) {
+    const char *key = NULL;
+    json_t *value = NULL;
+    double limit = NAN;
+    json_object_foreach (entry, key, value) {
+        if (td_list_has("max_tokens max_completion_tokens output_tokens", " ", key)) {
+            limit = td_json_number(value, "");
+        } else if (!td_list_has("prompt messages", " ", key) &&
+                   json_array_size(warnings) < MOST_WARNINGS) {
+            td_warn(warnings, "not_sent", "A line may have prompt or messages, and max_tokens.",
+                    "'%.40s' in the prompts is not sent.", key);
+        }
+    }
+    if (!isnan(limit)) {
+        json_object_set_new(entry, "max_tokens",
+                            limit == floor(limit) && fabs(limit) < 1e15 ? td_json_new_whole(limit)
+                                                                        : json_real(limit));
+    }
+}
+
+json_t *td_list_prompts(const td_job *job, const char *api, json_t *warnings,
+                        tokdyno_error *error) {
     const char *path = td_json_text(job->request->values, "prompt_file");
     const char *text = json_string_value(job->prompt);
+    if (strcasecmp(path + strlen(path) - td_min(5, (int64_t)strlen(path)), ".json") == 0 &&
+        text[strspn(text, " \t\r\n")] == '[') {
+        return TD_FAIL_NULL(
+            error, TOKDYNO_ERROR_INPUT,
+            "%s is one JSON array; put each item on a line of its own, as jq -c '.[]' does", path);
+    }
     if (!is_json_lines(path, text)) {
         return json_pack("[{sO}]", "prompt", job->prompt);
     }
@@ -38,6 +69,7 @@ json_t *td_list_prompts(const td_job *job, const char *api, tokdyno_error *error
         size_t length = strcspn(text, "\r\n");
         json_t *entry = json_loadb(text, length, JSON_DECODE_ANY, NULL);
         entry = json_is_string(entry) ? json_pack("{so}", "prompt", entry) : entry;
+        settle_keys(entry, warnings);
         const char *fault = entry ? fault_of(entry, api) : "is not one JSON value";
         if (fault && strspn(text, " \t") < length) {
             json_decref(entry);

@@ -16,14 +16,14 @@ typedef struct {
     td_client client;
     td_repeats plan;
     json_t *records;
-    double duration_ms;
+    td_span span;
 } server_test;
 
 static bool send_batch(server_test *test, json_t *extras, tokdyno_error *error) {
     json_t *reply = td_client_send(&test->client, extras, error);
     bool ok = reply != NULL;
     json_array_extend(test->records, td_json_at(reply, "requests"));
-    test->duration_ms += td_json_number(reply, "duration_ms");
+    td_extend_span(&test->span, reply);
     json_decref(reply);
     return ok;
 }
@@ -47,8 +47,9 @@ static bool keep_streams_busy(server_test *test, int64_t streams, tokdyno_error 
          done = (int64_t)json_array_size(test->records)) {
         double left_ms = test->plan.end_ms - td_now_ms();
         bool asked = test->plan.asked > 0;
-        if (done > 0 && (asked || left_ms < test->duration_ms * (double)streams / (double)done ||
-                         is_settled(test))) {
+        if (done > 0 &&
+            (asked || left_ms < test->span.duration_ms * (double)streams / (double)done ||
+             is_settled(test))) {
             break;
         }
         int64_t count = asked ? test->plan.asked * streams
@@ -80,7 +81,8 @@ static bool send_on_schedule(server_test *test, double rate, tokdyno_error *erro
                          error);
     /* The last request has its share of the time too, or a few would seem to come faster than
      * asked. */
-    test->duration_ms = fmax(test->duration_ms, due_ms);
+    test->span.busy_ms = test->span.duration_ms = fmax(test->span.duration_ms, due_ms);
+    test->span.completed = test->span.succeeded;
     return ok;
 }
 
@@ -132,10 +134,10 @@ static bool measure(server_test *test, tokdyno_error *error) {
     td_job_progress(client->job, "sending requests", -1);
     double rate = td_json_number(row->settings, "rate");
     int64_t streams = td_json_int(row->settings, "concurrency");
-    bool ok = td_fill_prefix_cache(client, error) &&
+    bool ok = td_fill_prefix_cache(client, test->plan.asked * td_max(1, streams), error) &&
               (rate > 0 ? send_on_schedule(test, rate, error)
                         : keep_streams_busy(test, streams, error)) &&
-              td_report_requests(client->job, row, test->records, test->duration_ms, error);
+              td_report_requests(client->job, row, test->records, test->span, error);
     /* Under load, a spread of latencies is the finding and not a fault. */
     if (ok && streams == 1) {
         td_judge_samples(test->plan, "the first token", td_json_at(row->result, "ttft_ms.samples"),

@@ -24,6 +24,6 @@ td_contest td_duel_of(td_tuner *tuner, td_side *first, td_side *second, unsigned
                         .only = td_metric_of(phases),
                         .thresholds = tuner->thresholds,
                         .risk = TD_RISK,
-                        .pairs = TD_UNKNOWN,
+                        .rounds = TD_UNKNOWN,
                         .warnings = tuner->row->warnings};
 }

@@ -36,7 +36,7 @@ bool td_candidate_fits(td_tuner *tuner, const json_t *settings) {
 /* Returns a new [prefill, decode] in milliseconds. Operations that an earlier candidate had are not
  * timed again, so two rehearsals differ only where the candidates do. */
 static json_t *rehearse(td_tuner *tuner, json_t *settings) {
-    enum { REHEARSALS_IN_ALL_THE_TIME = 80 };
+    enum { REHEARSALS_IN_ALL_THE_TIME = 100 };
     td_row row = td_start_row(tuner->row->source, settings);
     int64_t prompt = td_json_int(settings, "n_prompt");
     td_workload workloads[TD_WORKLOADS] = {0};

@@ -1,5 +1,5 @@
 /* Changes one setting at a time. Rehearsals order the changes, and each then meets the best so far
- * in a short duel. A round that changed something is followed by another. */
+ * in a short duel. A pass that changed something is followed by another. */
 #include "tune/duel.h"
 
 #include "core/clock.h"
@@ -7,25 +7,26 @@
 #include <math.h>
 #include <string.h>
 
-/* Of all the time: the most for a round's rehearsals, and the least and most kept for confirming.
- */
-#define REHEARSAL_SHARE 0.25
+/* The most of the search's time that is left for rehearsals to take. */
+#define REHEARSAL_SHARE 0.3
+
+/* Of all the time, the least and most that is kept for confirming. */
 #define LEAST_RESERVE 0.25
 #define MOST_RESERVE 0.6
 
 /* Short rehearsals at different moments can differ by this much for no reason. */
-#define SURE_IN_REHEARSAL 1.2
+#define SURE_IN_REHEARSAL 1.4
 
 /* A duel may be wrong, since the confirmation is what counts. */
 #define DUEL_RISK 0.3
-enum { ROUNDS = 3, FEWEST_DUEL_PAIRS = 2, MOST_DUEL_PAIRS = 40 };
+enum { PASSES = 3, FEWEST_DUEL_PAIRS = 2, MOST_DUEL_ROUNDS = 40 };
 
 typedef struct {
     td_tuner *tuner;
     td_side best;
     double end_ms;
     json_t *tried; /* settings */
-    bool improved; /* in this round */
+    bool improved; /* in this pass */
 } search;
 
 static void settle(json_t *candidate, const char *outcome) {
@@ -84,18 +85,17 @@ static double promise_of(const json_t *candidate) {
                : 1;
 }
 
-/* Adds the round's candidates to the result. Returns a new array of those to run, the likeliest
+/* Adds the pass's candidates to the result. Returns a new array of those to run, the likeliest
  * first. */
-static json_t *list_finalists(search *on, int round) {
+static json_t *list_finalists(search *on, int pass) {
     td_tuner *tuner = on->tuner;
-    double end_ms =
-        td_now_ms() + REHEARSAL_SHARE * (on->end_ms - td_now_ms()) / (1 - LEAST_RESERVE);
+    double end_ms = td_now_ms() + REHEARSAL_SHARE * (on->end_ms - td_now_ms());
     json_t *changes = td_list_changes(tuner, on->best.row.settings, tuner->phases);
     json_t *finalists = json_array();
     TD_EACH (change, changes) {
         json_t *settings = td_changed(on->best.row.settings, change);
         if (!was_tried(on, settings)) {
-            json_t *candidate = json_pack("{si sO}", "round", round, "change", change);
+            json_t *candidate = json_pack("{si sO}", "pass", pass, "change", change);
             td_json_set_nulls(
                 candidate,
                 "outcome memory_bytes rehearsed_speedup measured_speedup metric pairs error");
@@ -138,19 +138,21 @@ static bool start_and_share_time(search *on, tokdyno_error *error) {
         td_stop_side(&on->best);
     }
     double all_ms = tuner->end_ms - tuner->start_ms;
-    /* With twice the fewest pairs, one or two may go the wrong way. */
-    double reserve_ms =
-        2 * on->best.start_up_ms + pairs_ms(on, &duel, tuner->phases, 2 * td_fewest_pairs(TD_RISK));
+    /* With twice the fewest rounds, one or two may go the wrong way. */
+    double reserve_ms = 2 * on->best.start_up_ms +
+                        pairs_ms(on, &duel, tuner->phases, 2 * td_fewest_rounds(TD_RISK));
     on->end_ms =
         tuner->end_ms - fmin(fmax(reserve_ms, LEAST_RESERVE * all_ms), MOST_RESERVE * all_ms);
     return ok;
 }
 
 static void crown(search *on, td_side *winner) {
+    /* How the file is loaded makes no other change better or worse. */
+    on->improved |= json_equal(td_json_at(on->best.row.settings, "load_mode"),
+                               td_json_at(winner->row.settings, "load_mode"));
     td_free_side(&on->best);
     on->best = *winner;
     *winner = (td_side){0};
-    on->improved = true;
 }
 
 /* `left` candidates, with this one, share the time. Fails only if the best so far does. */
@@ -163,7 +165,9 @@ static bool try_candidate(search *on, json_t *candidate, td_side *challenger, si
     double left_ms = on->end_ms - td_now_ms();
     if (least_ms > left_ms) {
         bool sure = promise_of(candidate) > SURE_IN_REHEARSAL;
-        settle(candidate, sure ? "won_in_rehearsal" : "no_time");
+        settle(candidate, sure                        ? "won_in_rehearsal"
+                          : promise_of(candidate) < 1 ? "slower_in_rehearsal"
+                                                      : "no_time");
         if (sure) {
             challenger->start_up_ms = on->best.start_up_ms;
             crown(on, challenger);
@@ -172,7 +176,7 @@ static bool try_candidate(search *on, json_t *candidate, td_side *challenger, si
         return true;
     }
     duel.risk = DUEL_RISK;
-    duel.most_pairs = MOST_DUEL_PAIRS;
+    duel.most_rounds = MOST_DUEL_ROUNDS;
     duel.activity = "trying a candidate";
     duel.end_ms = td_now_ms() + fmax(1.5 * least_ms, left_ms / (double)left);
     bool ran = td_run_contest(&duel, error);
@@ -221,12 +225,11 @@ json_t *td_search(td_tuner *tuner, tokdyno_error *error) {
                  .improved = true,
                  .end_ms = tuner->end_ms - LEAST_RESERVE * (tuner->end_ms - tuner->start_ms)};
     bool ok = true;
-    for (int round = 1;
-         ok && on.improved && round <= ROUNDS && (round == 1 || td_now_ms() < on.end_ms); round++) {
+    for (int pass = 1;
+         ok && on.improved && pass <= PASSES && (pass == 1 || td_now_ms() < on.end_ms); pass++) {
         on.improved = false;
-        json_t *finalists = list_finalists(&on, round);
-        ok =
-            (round > 1 || start_and_share_time(&on, error)) && run_finalists(&on, finalists, error);
+        json_t *finalists = list_finalists(&on, pass);
+        ok = (pass > 1 || start_and_share_time(&on, error)) && run_finalists(&on, finalists, error);
         json_decref(finalists);
     }
     tuner->row->stage = on.best.row.stage;

@@ -85,6 +85,7 @@ static bool confirm(td_tuner *tuner, json_t *winner) {
     const char *verdict = "unsure";
     if (td_run_contest(&duel, &failure)) {
         json_t *outcome = td_contest_outcome(&duel, duel.only);
+        td_warn_of_one_load(&duel, duel.only);
         verdict = td_verdict(td_contest_speedup(&duel, duel.only), duel.thresholds);
         json_object_update_new(outcome, json_pack("{ss sO so}", "verdict", verdict, "settings",
                                                   winner, "flags", td_llama_flags(winner)));
@@ -121,7 +122,7 @@ static void report(td_tuner *tuner, json_t *best, bool improved) {
                                      "speedup", speedup, "flags", td_llama_flags(best), "ollama",
                                      describe_for_ollama(tuner, best), "memory_bytes",
                                      td_json_new_whole(bytes_of(tuner, best))));
-    if (td_json_find(tuner->candidates, "outcome", "no_time")) {
+    if (td_json_int(td_json_find(tuner->candidates, "outcome", "no_time"), "pass") == 1) {
         td_warn(tuner->row->warnings, "imprecise", "Raise --max-time, or lower -p.",
                 "The time did not allow a real run of every candidate.");
     }

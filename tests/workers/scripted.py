@@ -2,8 +2,9 @@
 
 The script, its one argument, maps a request's op to a fault, and may have `run_ms` (durations for
 each phase, of which the last repeats), `unit_ms` (a timing for each round, for all units), `build`,
-`log` (a file for the requests), `kills` (for an op, the id of a server to end first) and any
-of DEVICE_KEYS.
+`log` (a file for the requests), `kills` (for an op, the id of a server to end first), `extra_work`
+(a share of each run's time to spin for) and any of DEVICE_KEYS. With `token_ms`, runs are not real,
+and `rules` lists [settings, effect]: with those settings, a fault or a factor for that time.
 """
 
 import json
@@ -11,6 +12,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 DEVICE_KEYS = ("free_bytes", "backend", "pci_address")
 
@@ -18,6 +20,9 @@ script = json.loads(sys.argv[1])
 real = subprocess.Popen(
     [script["worker"]], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
 )
+
+
+loaded = {}
 
 
 def ask_real(line):
@@ -29,7 +34,7 @@ def ask_real(line):
         print(json.dumps(reply), flush=True)
     if "log" in script:
         with open(script["log"], "a") as log:
-            print(json.dumps({"op": json.loads(line)["op"], "steps": steps}), file=log)
+            print(json.dumps(json.loads(line) | {"steps": steps, "pid": os.getpid()}), file=log)
     return reply
 
 
@@ -49,6 +54,24 @@ def fail(fault):
     return None
 
 
+def run_by_rules(request):
+    ms = script["token_ms"] * request["tokens"]
+    for settings, effect in script.get("rules", []):
+        if settings.items() <= (loaded | {"phase": request["phase"]}).items():
+            ms *= fail(effect) if isinstance(effect, str) else effect
+    return {"duration_ms": ms}
+
+
+def add_work(reply):
+    start = time.perf_counter()
+    while (ms := 1000 * (time.perf_counter() - start)) < script["extra_work"] * reply[
+        "duration_ms"
+    ]:
+        pass
+    for key in {"duration_ms", "first_token_ms"} & reply.keys():
+        reply[key] += ms
+
+
 def answer(line):
     request = json.loads(line)
     op = request["op"]
@@ -56,6 +79,9 @@ def answer(line):
         os.kill(script["kills"].pop(op), signal.SIGKILL)
     if op in script:
         return fail(script[op])
+    loaded.update(request.get("settings", {}))
+    if op == "run" and "token_ms" in script:
+        return run_by_rules(request)
     if op == "run" and "run_ms" in script:
         ms = next_of(script["run_ms"][request["phase"]])
         return {
@@ -65,6 +91,8 @@ def answer(line):
     if op == "time" and "unit_ms" in script:
         return {"samples_ms": [[next_of(script["unit_ms"])]] * len(request["units"])}
     reply = ask_real(line)
+    if op == "run" and "extra_work" in script:
+        add_work(reply)
     if op == "describe":
         reply["engine"]["build"] = script.get("build", reply["engine"]["build"])
         for device in reply["devices"]:

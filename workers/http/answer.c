@@ -57,6 +57,7 @@ static void read_choice(answer *reply, const json_t *choice, const json_t *usage
         reply->first_tokens = td_json_int(usage, "completion_tokens");
     }
     reply->text_bytes += bytes;
+    reply->shows_reasoning |= bytes > (int64_t)said;
     reply->last_ms = bytes > 0 ? reply->now_ms : reply->last_ms;
     reply->first_answer_ms =
         said > 0 && isnan(reply->first_answer_ms) ? reply->now_ms : reply->first_answer_ms;
@@ -144,6 +145,10 @@ static void judge(answer *reply, long status, const char *broken, const json_t *
         fail_answer(reply, "stream_error", "%s", text);
     } else if (!reply->streams && !td_json_at(body, "data.0.embedding")) {
         fail_answer(reply, "bad_reply", "the reply holds no embedding: %s", text);
+    } else if (!reply->streams &&
+               (int64_t)json_array_size(td_json_at(body, "data")) != reply->texts) {
+        fail_answer(reply, "bad_reply", "the reply holds %zu embeddings for %lld texts",
+                    json_array_size(td_json_at(body, "data")), (long long)reply->texts);
     } else if (reply->streams && !reply->has_events && reply->bytes > 0 &&
                !td_starts_with(text, "data:") && *text != ':') {
         fail_answer(reply, "bad_reply", "the reply is not a stream of events: %s", text);
@@ -176,6 +181,7 @@ json_t *finish_answer(answer *reply, long status, const char *broken) {
         (json_int_t)reply->first_bytes, "first_tokens", td_json_new_count(reply->first_tokens),
         "usage", reply->usage, "timings", reply->timings, "dimensions",
         (json_int_t)json_array_size(td_json_at(body, "data.0.embedding")));
+    json_object_set_new(record, "shows_reasoning", json_boolean(reply->shows_reasoning));
     for (size_t i = 0; i < TD_COUNT(times); i++) {
         json_object_set_new(record, times[i].key,
                             td_json_new_number(times[i].at_ms - reply->due_ms));

@@ -17,7 +17,8 @@ typedef struct {
     double news_ms; /* of the last event, or the last bytes of a plain reply */
     double first_ms, first_answer_ms, last_ms, done_ms;
     int64_t chunks, text_bytes, first_bytes, first_tokens;
-    bool has_events, finished;
+    bool has_events, finished, shows_reasoning;
+    int64_t texts; /* to be embedded */
     json_t *usage, *timings;
     const char *failure; /* its kind, or NULL */
     char message[400];

@@ -28,10 +28,22 @@ static td_path read_key(void) {
     return td_path_of("%.*s", (int)strcspn(key, " \t\r\n"), key);
 }
 
+/* A server may quote the key in part, or with some characters escaped. A shorter key is a
+ * placeholder, and would match inside words. */
 void hide_key(char *text) {
+    enum { TELLING = 6 };
     td_path key = read_key();
-    for (char *at = text; key.text[0] && (at = strstr(at, key.text)); at += strlen(key.text)) {
-        memset(at, '*', strlen(key.text));
+    for (char *at = text; *at;) {
+        size_t longest = 0;
+        for (const char *part = key.text; *part; part++) {
+            size_t length = 0;
+            while (part[length] && part[length] == at[length]) {
+                length++;
+            }
+            longest = length > longest ? length : longest;
+        }
+        memset(at, '*', longest >= TELLING ? longest : 0);
+        at += longest >= TELLING ? longest : 1;
     }
 }
 
@@ -164,6 +176,17 @@ static json_t *choose_model(const json_t *models, tokdyno_error *error) {
     return NULL;
 }
 
+static bool is_listed(const json_t *models, const char *name) {
+    bool listed = json_array_size(models) == 0;
+    TD_EACH (model, models) {
+        const char *id = td_json_text(model, "id");
+        listed |= strcasecmp(id, name) == 0 || strcasecmp(td_base_name(id), name) == 0 ||
+                  strcasecmp(id, td_path_of("%s:latest", name).text) == 0 ||
+                  td_json_has_text(td_json_at(model, "aliases"), name);
+    }
+    return listed;
+}
+
 static json_t *identify(const json_t *models) {
     static const char *const SIGNS[][3] = {{"Ollama", "api/version", "version"},
                                            {"llama-server", "props", "build_info"},
@@ -206,9 +229,19 @@ json_t *handle_connect(const json_t *request, tokdyno_error *error) {
     } else if (listing) {
         model = choose_model(models, error);
     }
-    json_t *reply = model ? json_pack("{so so ss sb}", "model", model, "engine", identify(models),
-                                      "url", server.api.text, "local", server.local)
-                          : NULL;
+    /* A server with one model answers with it to any name, which the result must not bear. */
+    bool listed = is_listed(models, td_json_text(model, ""));
+    if (model && !listed && json_array_size(models) == 1) {
+        td_error_set(error, TOKDYNO_ERROR_USAGE,
+                     "the server has only the model '%.200s', and not '%.200s'; leave the name out",
+                     td_json_text(models, "0.id"), td_json_text(model, ""));
+        json_decref(model);
+        model = NULL;
+    }
+    json_t *reply = model
+                        ? json_pack("{so sb so ss sb}", "model", model, "listed", listed, "engine",
+                                    identify(models), "url", server.api.text, "local", server.local)
+                        : NULL;
     json_decref(listing);
     return reply;
 }

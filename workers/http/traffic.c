@@ -31,6 +31,7 @@ typedef struct {
     lane *lanes, *idle;
     size_t lane_count, count, started;
     double start_ms;
+    double busy_ms; /* until a lane had no more to do, or NAN */
     json_t *records;
 } traffic;
 
@@ -63,13 +64,16 @@ static bool start_request(traffic *all, double due_ms) {
     double now_ms = td_now_ms();
     start_answer(&on->reply, strcmp(api, "embeddings") != 0, isnan(due_ms) ? now_ms : due_ms,
                  now_ms);
+    on->reply.texts = td_max(1, td_json_int(all->order, "inputs"));
     return curl_multi_add_handle(loop.multi, on->curl) == CURLM_OK;
 }
 
 static void end_request(traffic *all, lane *on, const char *broken) {
     long status = 0;
     curl_easy_getinfo(on->curl, CURLINFO_RESPONSE_CODE, &status);
-    json_array_append_new(all->records, finish_answer(&on->reply, status, broken));
+    json_t *record = finish_answer(&on->reply, status, broken);
+    json_object_set_new(record, "start_ms", json_real(on->reply.due_ms - all->start_ms));
+    json_array_append_new(all->records, record);
     curl_multi_remove_handle(loop.multi, on->curl);
     free(on->body);
     on->body = NULL;
@@ -114,6 +118,10 @@ static bool run_traffic(traffic *all) {
             all->count = all->started;
             continue;
         }
+        /* With fewer than two requests a lane, they are a burst, and all of it counts. */
+        if (all->idle && all->started == all->count && all->count >= 2 * all->lane_count) {
+            all->busy_ms = fmin(all->busy_ms, now_ms - all->start_ms);
+        }
         bool starts = waiting && !(due_ms > now_ms);
         if (starts && !start_request(all, due_ms)) {
             return false;
@@ -143,7 +151,8 @@ static size_t most_connections(void) {
 }
 
 json_t *handle_send(const json_t *order, tokdyno_error *error) {
-    traffic all = {.order = order, .count = (size_t)td_max(1, td_json_int(order, "count"))};
+    traffic all = {
+        .order = order, .busy_ms = NAN, .count = (size_t)td_max(1, td_json_int(order, "count"))};
     int64_t most = (int64_t)most_connections();
     int64_t streams = td_json_int(order, "concurrency");
     if (streams > most) {
@@ -164,9 +173,10 @@ json_t *handle_send(const json_t *order, tokdyno_error *error) {
     all.records = json_array();
     all.start_ms = td_now_ms();
     ok = ok && run_traffic(&all);
-    json_t *reply = ok ? json_pack("{sf sO}", "duration_ms", td_now_ms() - all.start_ms, "requests",
-                                   all.records)
-                       : TD_FAIL_NULL(error, TD_NO_MEMORY);
+    json_t *reply =
+        ok ? json_pack("{sf so sO}", "duration_ms", td_now_ms() - all.start_ms, "busy_ms",
+                       td_json_new_number(all.busy_ms), "requests", all.records)
+           : TD_FAIL_NULL(error, TD_NO_MEMORY);
     for (size_t i = 0; all.lanes && i < all.lane_count; i++) {
         if (all.lanes[i].body) {
             end_request(&all, &all.lanes[i], NULL);

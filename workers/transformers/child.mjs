@@ -11,6 +11,17 @@ const [modules, profile] = process.argv.slice(2);
 const lines = createInterface({ input: process.stdin }).on("close", () => process.exit(1));
 const [address] = await once(lines, "line");
 
+// Node's fetch gives up after five minutes, which a download or a repeat may outlast. It makes its
+// dispatcher at first use, under this name.
+await fetch(address).then((page) => page.text());
+const DISPATCHER = Symbol.for("undici.globalDispatcher.1");
+const usual = Reflect.get(globalThis, DISPATCHER);
+Reflect.set(
+  globalThis,
+  DISPATCHER,
+  usual && new usual.constructor({ headersTimeout: 0, bodyTimeout: 0 }),
+);
+
 await takeJobs(address, {
   async prepare() {
     const library = await import(

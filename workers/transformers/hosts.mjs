@@ -92,7 +92,7 @@ function start(program, argumentsFor) {
       const starved = signal === "SIGKILL" || /out of memory/i.test(log);
       return new Failure(
         starved ? "memory_error" : "runtime_error",
-        `${program} ended with ${signal ?? `status ${code}`} (${words}); try a smaller model or batch`,
+        `${program} ended with ${signal ?? `status ${code}`} (${words}); ${starved || signal ? "try a smaller model or batch" : "check that it runs by itself"}`,
       );
     },
     (error) =>

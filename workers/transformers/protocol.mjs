@@ -70,7 +70,9 @@ async function answer(operations, request) {
  * @param {() => Promise<unknown>} cleanUp
  */
 export function serve(operations, cleanUp) {
-  const leave = () => cleanUp().finally(() => process.exit(1));
+  /** @type {Promise<unknown> | undefined} A signal and the end of the input often come together. */
+  let leaving;
+  const leave = () => (leaving ??= cleanUp().finally(() => process.exit(1)));
   const lines = createInterface({ input: process.stdin });
   lines.on("line", async (line) => {
     const request = JSON.parse(line);

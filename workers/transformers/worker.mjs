@@ -48,11 +48,13 @@ function nameForPage({ folder, repository }) {
   return name;
 }
 
+let ended = Promise.resolve();
+
 async function endSession() {
   const ending = session;
   session = null;
   ending?.site.close();
-  await ending?.host?.stop();
+  await (ended = ended.then(() => ending?.host?.stop()));
   return {};
 }
 
@@ -142,6 +144,12 @@ async function repeat(request) {
     ...request,
     model: nameForPage(request.model),
   });
+  if (reply.failure && request.model.folder) {
+    reply.failure.message = reply.failure.message.replaceAll(
+      nameForPage(request.model),
+      request.model.folder,
+    );
+  }
   if (reply.failure && !request.open) {
     await endSession();
   }

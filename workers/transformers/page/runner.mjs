@@ -140,6 +140,12 @@ function describeFailure(error, address) {
     .replaceAll(`${address}models/`, "")
     .replaceAll(address, "")
     .replace(/^Unsupported: |\.$/g, "");
+  if (/adapter/i.test(text) && !text.startsWith("Unsupported: ")) {
+    return {
+      type: "unsupported",
+      message: "there is no WebGPU adapter here; choose another --device",
+    };
+  }
   const type = SIGNS.find(([sign]) => sign.test(text))?.[1] ?? "runtime_error";
   return {
     type,
