@@ -210,3 +210,11 @@ def test_stored_results_say_what_differs_and_are_not_too_sure(model, scripted):
 )
 def test_wrong_usage(model, arguments, phrase):
     assert_refused(run("compare", *(each.replace("M", str(model)) for each in arguments)), phrase)
+
+
+def test_one_load_widens_the_interval_and_markdown_says_so(known):
+    answer = document(*known, "", "-n 4", *QUICK)
+    row = by_metric(answer)["prefill_tok_s"]
+    assert (row["speedup"]["high"], row["verdict"]) == (pytest.approx(1.03), "unsure")
+    assert "different_workloads" in warning_codes(row)
+    assert "loaded only once" in run(*known, "", "", *QUICK, "-o", "md").stdout

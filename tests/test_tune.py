@@ -83,7 +83,7 @@ def test_the_figure_is_the_confirmations_and_not_the_searchs(tune):
         "-ub",
         512,
     )
-    assert outcomes(tuned)[f"n_threads=1 n_threads_batch={tuned['settings']['n_threads']}"] == "won"
+    assert outcomes(tuned)["n_threads=1"] == "won"
     assert (tuned["confirmation"]["verdict"], tuned["improved"], tuned["speedup"]["value"]) == (
         "same",
         False,
@@ -136,3 +136,15 @@ def test_on_the_real_engine_rehearsals_rank_the_candidates(model):
 
 def test_a_goal_needs_its_phase(model):
     assert_refused(run("tune", model, "--goal", "decode", "-n", 0), "no decode to tune")
+
+
+def test_an_encoders_input_is_not_cut_into_pieces(tune, model_of):
+    tuned = tune([[{"n_ubatch": 64}, 0.5]], *FIXED, path=model_of(tiny_models.encoder))
+    assert tuned["best"]["n_ubatch"] == 512
+    assert tuned["flags"].endswith(" --embeddings")
+
+
+def test_the_middle_stands_for_a_long_decode(model, requests):
+    flags = [*FIXED, "-p", 0, "-n", 1128, "--max-time", 2]
+    result("tune", model, *flags, *requests.flags)
+    assert {entry["depth"] for entry in requests.entries("run")} == {500}

@@ -109,22 +109,14 @@ static json_t *record_entrants(entrant both[2], json_t *warnings) {
     return records;
 }
 
-static void warn_if_unsure(json_t *result) {
-    if (!td_json_at(result, "speedup.low")) {
-        td_warn(td_json_at(result, "warnings"), "imprecise", "Raise --max-time or -r, or lower -p.",
-                "Some metrics got too few rounds for an interval.");
-    }
-}
-
 static bool report(const td_contest *contest, entrant both[2], json_t *document,
                    tokdyno_error *error) {
     json_t *records = record_entrants(both, contest->warnings);
     for (const char *const *metric = TD_METRICS; *metric && !contest->failed; metric++) {
         if (json_object_get(contest->samples, *metric)) {
-            td_warn_of_one_load(contest, *metric);
-            warn_if_unsure(td_add_comparison(document, records, *metric,
-                                             td_contest_outcome(contest, *metric),
-                                             contest->thresholds));
+            td_warn_of_one_load(contest);
+            td_add_comparison(document, records, *metric, td_contest_outcome(contest, *metric),
+                              contest->thresholds);
         }
     }
     if (contest->failed) {

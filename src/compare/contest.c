@@ -10,6 +10,10 @@
 /* A prefill starts the decode anew, so that may run ahead by this much to get through its -n. */
 #define DECODE_LEAD_MS 3000.0
 
+/* What a single load of each side leaves unknown. Models that load too slowly to be renewed are
+ * large, and their loads differ less than a small one's. */
+#define ONE_LOAD_FACTOR 1.03
+
 enum { MOST_ROUNDS = 2000 };
 
 /* A kind of block, and how far it has got. */
@@ -39,6 +43,18 @@ static json_t *list_ratios(const td_contest *contest, const char *metric) {
     return ratios;
 }
 
+static double renewal_ms(const td_contest *contest) {
+    double ms = 0;
+    for (int i = 0; i < 2; i++) {
+        ms += td_is_native(contest->sides[i]) ? contest->sides[i]->start_up_ms : 0;
+    }
+    return ms;
+}
+
+static bool has_one_load(const td_contest *contest) {
+    return contest->method == TD_BY_BLOCKS && !contest->renews && renewal_ms(contest) > 0;
+}
+
 td_estimate td_contest_speedup(const td_contest *contest, const char *metric) {
     json_t *ratios = list_ratios(contest, metric);
     double *sorted = td_json_sorted(ratios);
@@ -47,7 +63,8 @@ td_estimate td_contest_speedup(const td_contest *contest, const char *metric) {
                           contest->risk / fmax(1, (double)json_object_size(contest->samples)));
     free(sorted);
     json_decref(ratios);
-    return speedup;
+    double factor = has_one_load(contest) ? ONE_LOAD_FACTOR : 1;
+    return (td_estimate){speedup.value, speedup.low / factor, speedup.high * factor};
 }
 
 json_t *td_contest_outcome(const td_contest *contest, const char *metric) {
@@ -83,14 +100,6 @@ static bool start_sides(td_contest *contest, uint64_t *coin, tokdyno_error *erro
         }
     }
     return true;
-}
-
-static double renewal_ms(const td_contest *contest) {
-    double ms = 0;
-    for (int i = 0; i < 2; i++) {
-        ms += td_is_native(contest->sides[i]) ? contest->sides[i]->start_up_ms : 0;
-    }
-    return ms;
 }
 
 static bool is_even(const td_contest *contest) {
@@ -286,9 +295,9 @@ static bool take_turns(td_contest *contest, track *tracks, size_t count, uint64_
     return true;
 }
 
-/* A round is as long again as its loads. There must be time for twice the fewest rounds. */
+/* A round is as long again as its loads, and there must be time for a few more than the fewest. */
 static bool can_renew(const td_contest *contest) {
-    double rounds = 2 * (double)td_fewest_rounds(contest->risk);
+    double rounds = 1.5 * (double)td_fewest_rounds(contest->risk);
     return contest->method == TD_BY_BLOCKS && renewal_ms(contest) > 0 &&
            td_now_ms() + rounds * 2 * renewal_ms(contest) <= contest->end_ms;
 }
@@ -317,15 +326,11 @@ bool td_run_contest(td_contest *contest, tokdyno_error *error) {
     return ok;
 }
 
-void td_warn_of_one_load(const td_contest *contest, const char *metric) {
-    const double luck = 0.1;
-    td_estimate speedup = td_contest_speedup(contest, metric);
-    if (contest->method == TD_BY_BLOCKS && !contest->renews && renewal_ms(contest) > 0 &&
-        td_list_has("faster slower", " ", td_verdict(speedup, contest->thresholds)) &&
-        fabs(log(speedup.value)) < luck) {
+void td_warn_of_one_load(const td_contest *contest) {
+    if (has_one_load(contest)) {
         td_warn(contest->warnings, "one_load",
                 "A longer --max-time allows loading them again and again.",
-                "Each side was loaded once, and two loads of one model can differ by as much as "
-                "these do.");
+                "Each side was loaded only once. Loads of one model differ, so the intervals were "
+                "widened by 3%%.");
     }
 }

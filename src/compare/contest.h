@@ -46,5 +46,5 @@ td_estimate td_contest_speedup(const td_contest *contest, const char *metric);
 /* A new {speedup, pairs, rounds, method, figures}, where the last has one for each side. */
 json_t *td_contest_outcome(const td_contest *contest, const char *metric);
 
-/* Where a small difference was found without renewing the processes. */
-void td_warn_of_one_load(const td_contest *contest, const char *metric);
+/* If the processes were not renewed. */
+void td_warn_of_one_load(const td_contest *contest);

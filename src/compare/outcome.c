@@ -75,6 +75,23 @@ static json_t *describe_sides(const json_t *sides, const json_t *figures) {
     return described;
 }
 
+static void warn_of_doubts(td_row *row) {
+    const json_t *differences = td_json_at(row->result, "differences");
+    if (td_json_find(differences, "path", "settings.n_prompt") ||
+        td_json_find(differences, "path", "settings.n_gen") ||
+        td_json_find(differences, "path", "settings.n_depth")) {
+        td_warn(row->warnings, "different_workloads",
+                "Give both the same -p, -n and -d, unless that is what you compare.",
+                "The sides do different work, and a phase that only one has is left out.");
+    }
+    if (td_json_at(row->result, "speedup") && !td_json_at(row->result, "speedup.low")) {
+        td_warn(row->warnings, "imprecise",
+                td_json_at(row->result, "rounds") ? "Raise --max-time or -r, or lower -p."
+                                                  : "Run bench with -r 5 or more.",
+                "Some metrics have too few samples for an interval.");
+    }
+}
+
 json_t *td_add_comparison(json_t *document, const json_t *sides, const char *metric,
                           json_t *outcome, td_thresholds by) {
     const char *first = td_json_text(sides, "0.model.name");
@@ -101,6 +118,7 @@ json_t *td_add_comparison(json_t *document, const json_t *sides, const char *met
                   describe_sides(sides, td_json_at(outcome, "figures")), "differences",
                   list_differences(sides)));
     json_decref(outcome);
+    warn_of_doubts(&row);
     json_array_append_new(td_json_at(document, "results"), td_finish_row(&row, NULL));
     return row.result;
 }

@@ -11,6 +11,7 @@
 #define SETTLING_MS 30.0
 
 #define SHORT_PREFILL_MS 300.0
+enum { MIDDLE_TOKENS = 128 };
 
 td_side td_new_side(td_job *job, json_t *source, json_t *settings) {
     return (td_side){.job = job, .row = td_start_row(source, settings)};
@@ -89,7 +90,13 @@ static bool start_native(td_side *side, bool first_use, tokdyno_error *error) {
         td_row_lengths(&side->row, td_json_flag(side->loaded.reply, "context.generates"));
     int64_t room = td_json_int(side->row.settings, "n_ctx") /
                    td_max(1, td_json_int(side->row.settings, "n_parallel"));
-    side->follows &= lengths.depth + lengths.prompt + lengths.generated <= room;
+    bool has_room = lengths.depth + lengths.prompt + lengths.generated <= room;
+    side->follows &= has_room;
+    if (side->shortens && (has_room || lengths.prompt == 0) &&
+        !td_decodes_evenly(lengths.generated, lengths.depth)) {
+        side->lengths.depth += (lengths.generated - MIDDLE_TOKENS) / 2;
+        side->lengths.generated = MIDDLE_TOKENS;
+    }
     return first_use || warm_up(side, error);
 }
 
@@ -104,7 +111,7 @@ static json_t *run_native(td_side *side, td_block block, tokdyno_error *error) {
     if (decodes && !isnan(ms)) {
         ms += time_run(side, "decode", tokens, side->follows ? lengths.prompt : 0,
                        block.part > 0 || (prefills && side->follows), metrics, error) *
-              (double)lengths.generated / (double)tokens;
+              td_json_number(side->row.settings, "n_gen") / (double)tokens;
     }
     if (isnan(ms)) {
         json_decref(metrics);

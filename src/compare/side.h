@@ -8,7 +8,8 @@
 typedef struct {
     td_job *job;
     td_row row;
-    bool follows; /* decode goes on from the prompt, as in a request, and not from -d */
+    bool follows;  /* decode goes on from the prompt, as in a request, and not from -d */
+    bool shortens; /* a long decode is stood in for by its middle */
     bool started;
     double start_up_ms, step_ms; /* of the last start, and of a token then */
     double cold_prefill_ms;      /* how long one would take, until the first has run */

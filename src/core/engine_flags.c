@@ -74,6 +74,8 @@ static bool tell_ollama(json_t *told, const json_t *settings, const char *key) {
     } else if (td_starts_with(key, "type_") && td_list_has("f16 q8_0 q4_0", " ", text) &&
                json_equal(td_json_at(settings, "type_k"), td_json_at(settings, "type_v"))) {
         td_json_set_at(told, "environment.OLLAMA_KV_CACHE_TYPE", json_incref(value));
+        /* Without it, Ollama keeps f16. */
+        td_json_set_at(told, "environment.OLLAMA_FLASH_ATTENTION", json_string("1"));
     } else {
         return false;
     }

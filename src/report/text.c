@@ -71,6 +71,13 @@ static void show_results(td_text *out, const json_t *document, bool markdown) {
         show_one_by_one(out, document, markdown);
     } else if (is_kind(document, "compare")) {
         td_view_comparison(out, td_json_at(document, "results"), markdown);
+        /* Markdown ends up in a job's summary, far from standard error. */
+        if (markdown &&
+            (td_json_at(document, "warnings.0") || td_json_at(document, "results.0.warnings.0"))) {
+            td_text_add(out, "\n```\n");
+            td_report_warnings(out, (json_t *)document);
+            td_text_add(out, "```\n");
+        }
     } else if (!is_kind(document, "machine")) {
         show_models(out, document, markdown);
     } else if (markdown) {

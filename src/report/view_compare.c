@@ -56,9 +56,9 @@ void td_view_comparison(td_text *out, const json_t *results, bool markdown) {
         td_table_add_cell(gated ? row : NULL, "%s", td_json_text(result, "gate"));
     }
     td_table_finish(out, table, markdown);
-    if (paired && td_json_find(results, "verdict", "unsure")) {
+    if (paired && td_json_at(td_json_find(results, "verdict", "unsure"), "speedup.low")) {
         td_text_add(
             out,
-            "\nWhat is unsure may be decided with a longer --max-time, or a wider --margin.\n");
+            "\nWhat is unsure may be decided with more time or rounds, or a wider --margin.\n");
     }
 }

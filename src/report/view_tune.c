@@ -40,8 +40,9 @@ static json_t *candidates_table(const json_t *candidates) {
         for (char *at = outcome.text; (at = strchr(at, '_'));) {
             *at = ' ';
         }
-        td_table_add_cell(row, td_json_at(candidate, "error") ? "%s: %.80s" : "%s", outcome.text,
-                          td_json_text(candidate, "error.message"));
+        const char *cause = td_json_text(candidate, "error.message");
+        td_table_add_cell(row, "%s%s%.*s", outcome.text, *cause ? ": " : "",
+                          (int)strcspn(cause, ";"), cause);
     }
     return table;
 }
@@ -55,6 +56,12 @@ static void show_confirmation(td_text *out, const json_t *result) {
         td_text_add(out,
                     "Nothing was shown to beat the defaults. A longer --max-time may confirm %s:\n",
                     td_json_text(confirmation, "flags"));
+    } else if (!confirmation &&
+               (td_json_find(td_json_at(result, "candidates"), "outcome", "no_time") ||
+                td_json_find(td_json_at(result, "warnings"), "code", "winner_failed"))) {
+        td_text_add(
+            out,
+            "Nothing was shown to beat the defaults, but not every candidate had its chance.\n");
     } else {
         td_text_add(out, "Nothing beats the defaults%s\n",
                     confirmation ? ". The search's winner, in a fresh comparison:" : ".");

@@ -7,6 +7,11 @@
 
 json_t *td_changed(const json_t *settings, const json_t *change) {
     json_t *changed = json_copy((json_t *)settings);
+    /* A change of -t is judged on decode, so prefill keeps the threads that it had. */
+    if (td_json_at(change, "n_threads") && !td_json_at(settings, "n_threads_batch") &&
+        td_json_int(settings, "n_prompt") > 0) {
+        json_object_set(changed, "n_threads_batch", td_json_at(settings, "n_threads"));
+    }
     json_object_update(changed, (json_t *)change);
     if (json_equal(td_json_at(changed, "n_threads"), td_json_at(changed, "n_threads_batch"))) {
         td_json_set_nulls(changed, "n_threads_batch");
@@ -130,16 +135,14 @@ static void offer(json_t *changes, json_t *seen, const json_t *settings, json_t 
 static json_t *make_change(const td_tuner *tuner, const json_t *settings, const char *key,
                            json_t *value, unsigned phases) {
     json_t *change = json_pack("{sO}", key, value);
-    if (strcmp(key, "n_threads") == 0 && !td_json_at(settings, "n_threads_batch") &&
-        td_json_int(settings, "n_prompt") > 0) {
-        json_object_set(change, "n_threads_batch", td_json_at(settings, key));
-    }
     if (strcmp(key, "n_ubatch") == 0 &&
         json_integer_value(value) > td_json_int(settings, "n_batch") &&
         !given_for(tuner, "n_batch")) {
         json_object_set(change, "n_batch", value);
     }
-    if (!(td_phases_of_change(change) & phases)) {
+    bool cuts_input = tuner->encodes && td_list_has("n_batch n_ubatch", " ", key) &&
+                      json_integer_value(value) < td_json_int(settings, "n_prompt");
+    if (cuts_input || !(td_phases_of_change(change) & phases)) {
         json_decref(change);
         return NULL;
     }

@@ -5,6 +5,7 @@
 td_side td_side_of(td_tuner *tuner, json_t *settings) {
     td_side side = td_new_side(tuner->job, tuner->row->source, settings);
     side.follows = tuner->follows;
+    side.shortens = true;
     return side;
 }
 

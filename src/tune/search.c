@@ -164,10 +164,11 @@ static bool try_candidate(search *on, json_t *candidate, td_side *challenger, si
     double least_ms = on->best.start_up_ms + pairs_ms(on, &duel, phases, FEWEST_DUEL_PAIRS);
     double left_ms = on->end_ms - td_now_ms();
     if (least_ms > left_ms) {
-        bool sure = promise_of(candidate) > SURE_IN_REHEARSAL;
-        settle(candidate, sure                        ? "won_in_rehearsal"
-                          : promise_of(candidate) < 1 ? "slower_in_rehearsal"
-                                                      : "no_time");
+        /* With nothing else to confirm, that time may as well go to the likeliest. */
+        bool sure = promise_of(candidate) > (on->best.row.settings == tuner->row->settings
+                                                 ? 1 + tuner->thresholds.margin
+                                                 : SURE_IN_REHEARSAL);
+        settle(candidate, sure ? "won_in_rehearsal" : "no_time");
         if (sure) {
             challenger->start_up_ms = on->best.start_up_ms;
             crown(on, challenger);
@@ -233,7 +234,9 @@ json_t *td_search(td_tuner *tuner, tokdyno_error *error) {
         json_decref(finalists);
     }
     tuner->row->stage = on.best.row.stage;
-    if (!ok && on.best.row.settings != defaults) {
+    if (!ok && on.best.row.settings == defaults) {
+        json_array_clear(tuner->candidates);
+    } else if (!ok) {
         td_warn(tuner->row->warnings, "winner_failed", "Run tune again with that setting fixed.",
                 "The best candidate failed later on (%s), so it was given up.", error->message);
     }

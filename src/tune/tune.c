@@ -18,7 +18,14 @@ static bool read_goal(td_tuner *tuner, tokdyno_error *error) {
     }
     json_object_update(td_json_at(row->result, "model"), td_json_at(size, "model"));
     const char *goal = td_json_text(row->result, "goal");
-    td_lengths lengths = td_row_lengths(row, !size || td_json_flag(size, "generates"));
+    tuner->encodes = size && !td_json_flag(size, "generates");
+    td_lengths lengths = td_row_lengths(row, !tuner->encodes);
+    static const char *const BATCHES[] = {"n_batch", "n_ubatch"};
+    for (size_t i = 0; tuner->encodes && i < TD_COUNT(BATCHES); i++) {
+        json_object_set_new(
+            row->settings, BATCHES[i],
+            json_integer(td_max(lengths.prompt, td_json_int(row->settings, BATCHES[i]))));
+    }
     tuner->phases = (lengths.prompt > 0 && strcmp(goal, "decode") != 0 ? TD_PREFILL_PHASE : 0U) |
                     (lengths.generated > 0 && strcmp(goal, "prefill") != 0 ? TD_DECODE_PHASE : 0U);
     tuner->follows =
@@ -57,6 +64,9 @@ static json_t *shrink(td_tuner *tuner, const json_t *settings) {
 /* llama-server, too, puts fewer layers on a GPU that cannot hold them all. */
 static bool make_defaults_fit(td_tuner *tuner, tokdyno_error *error) {
     td_row *row = tuner->row;
+    if (td_candidate_fits(tuner, row->settings)) {
+        return true;
+    }
     while (!td_candidate_fits(tuner, row->settings)) {
         json_t *smaller = shrink(tuner, row->settings);
         if (!smaller) {
@@ -66,11 +76,11 @@ static bool make_defaults_fit(td_tuner *tuner, tokdyno_error *error) {
                            td_label_bytes(llround(fmax(0, bytes_of(tuner, row->settings)))).text);
         }
         json_object_update_new(row->settings, smaller);
-        td_warn(row->warnings, "defaults_do_not_fit",
-                "The result's settings are those that stand in for them.",
-                "llama.cpp's defaults do not fit, so the speed-up is over the nearest settings "
-                "that do.");
     }
+    td_warn(row->warnings, "defaults_do_not_fit",
+            "The result's settings are those that stand in for them.",
+            "llama.cpp's defaults do not fit, so the speed-up is over the nearest settings "
+            "that do.");
     return true;
 }
 
@@ -85,7 +95,7 @@ static bool confirm(td_tuner *tuner, json_t *winner) {
     const char *verdict = "unsure";
     if (td_run_contest(&duel, &failure)) {
         json_t *outcome = td_contest_outcome(&duel, duel.only);
-        td_warn_of_one_load(&duel, duel.only);
+        td_warn_of_one_load(&duel);
         verdict = td_verdict(td_contest_speedup(&duel, duel.only), duel.thresholds);
         json_object_update_new(outcome, json_pack("{ss sO so}", "verdict", verdict, "settings",
                                                   winner, "flags", td_llama_flags(winner)));
@@ -122,6 +132,10 @@ static void report(td_tuner *tuner, json_t *best, bool improved) {
                                      "speedup", speedup, "flags", td_llama_flags(best), "ollama",
                                      describe_for_ollama(tuner, best), "memory_bytes",
                                      td_json_new_whole(bytes_of(tuner, best))));
+    if (td_json_flag(result, "model.embeds")) {
+        json_object_set_new(result, "flags",
+                            td_json_new_format("%s --embeddings", td_json_text(result, "flags")));
+    }
     if (td_json_int(td_json_find(tuner->candidates, "outcome", "no_time"), "pass") == 1) {
         td_warn(tuner->row->warnings, "imprecise", "Raise --max-time, or lower -p.",
                 "The time did not allow a real run of every candidate.");

@@ -9,6 +9,7 @@ typedef struct {
     unsigned phases; /* that the goal depends on */
 
     bool follows; /* as a side's */
+    bool encodes; /* so its input must fit in one micro-batch */
     td_thresholds thresholds;
     double start_ms, end_ms;
     json_t *sizes, *forecasts; /* by settings */
