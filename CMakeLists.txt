@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.21)
 project(tokdyno C CXX)
 
 set(LLAMA_PREFIX "" CACHE PATH "The llama.cpp to build the worker against")
+set(CHARTS "" CACHE PATH "The unpacked npm package of uPlot; without it, the page has no charts")
 set(ENGINE_NAME llama CACHE STRING "The worker's name for --engine")
 set(WORKER_FOLDER "${CMAKE_BINARY_DIR}/workers" CACHE PATH "Where the worker goes")
 option(WORKER_ONLY "Build the worker and nothing else" OFF)
@@ -47,12 +48,13 @@ pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.5)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3>=3.33)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.68)
 pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
+pkg_check_modules(MHD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.73)
 
 add_subdirectory(workers/http)
 add_subdirectory(workers/transformers)
 
 file(GLOB library_sources CONFIGURE_DEPENDS src/*/*.c)
-list(FILTER library_sources EXCLUDE REGEX "/src/(core|pool|profiler|cli)/[^/]*$")
+list(FILTER library_sources EXCLUDE REGEX "/src/(core|pool|profiler|cli|server)/[^/]*$")
 if(APPLE)
   list(FILTER library_sources EXCLUDE REGEX "_linux\\.c$")
 else()
@@ -65,6 +67,11 @@ foreach(file models.json devices.csv measurements.csv calibration.json)
       -DOUTPUT=data_${name}.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
   list(APPEND library_sources ${PROJECT_BINARY_DIR}/data_${name}.c)
 endforeach()
+file(GLOB web_files CONFIGURE_DEPENDS web/*)
+add_custom_command(OUTPUT web.c DEPENDS ${web_files} cmake/page.cmake cmake/embed.cmake VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DWEB=${PROJECT_SOURCE_DIR}/web -DCHARTS=${CHARTS} -DOUTPUT=web.c
+    -P ${PROJECT_SOURCE_DIR}/cmake/page.cmake)
+list(APPEND library_sources ${PROJECT_BINARY_DIR}/web.c)
 add_library(tokdyno STATIC ${library_sources})
 target_link_libraries(tokdyno PUBLIC tokdyno_core PkgConfig::HWLOC PkgConfig::SQLITE PkgConfig::CURL
   PkgConfig::CRYPTO ${CMAKE_DL_LIBS})
@@ -72,9 +79,9 @@ target_link_libraries(tokdyno PUBLIC tokdyno_core PkgConfig::HWLOC PkgConfig::SQ
 set_source_files_properties(src/engine/locate.c PROPERTIES
   COMPILE_DEFINITIONS "BUILT_WORKERS=\"${WORKER_FOLDER}\"")
 
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c src/server/*.c)
 add_executable(cli ${cli_sources})
-target_link_libraries(cli PRIVATE tokdyno)
+target_link_libraries(cli PRIVATE tokdyno PkgConfig::MHD)
 set_target_properties(cli PROPERTIES OUTPUT_NAME tokdyno)
 
 add_subdirectory(examples)

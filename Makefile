@@ -6,14 +6,16 @@ SANITIZE ?= OFF
 export LLAMA_SOURCE
 
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DWERROR=$(WERROR)
-BENCHMARKS = $(addprefix bench-,accuracy client fit rpc defaults method ceilings profile library history devices compare tune)
+BENCHMARKS = $(addprefix bench-,accuracy client fit rpc defaults method ceilings profile library history devices compare tune \
+  serve)
 .PHONY: all run test lint engine engine-tools $(BENCHMARKS) calibration clean
 
 # Everything goes to standard error, so that `make -s run ARGS='... --json'` can be piped.
 all:
 	@scripts/install-packages.sh build $(if $(TESTS),test) >&2
-	@prefix=$$(scripts/build-llama.sh) && \
-	  $(CONFIGURE) -B $(BUILD) -DLLAMA_PREFIX="$$prefix" -DSANITIZE=$(SANITIZE) $(TESTS) >/dev/null
+	@prefix=$$(scripts/build-llama.sh) && charts=$$(scripts/chart-library.sh) && \
+	  $(CONFIGURE) -B $(BUILD) -DLLAMA_PREFIX="$$prefix" -DCHARTS="$$charts" \
+	    -DSANITIZE=$(SANITIZE) $(TESTS) >/dev/null
 	@cmake --build $(BUILD) >&2
 
 run: all

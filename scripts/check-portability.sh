@@ -10,8 +10,9 @@ zig_cc=("$2" -m ziglang cc -std=gnu11 -O2 -Wall -Wextra -Werror -Isrc -Iworkers/
 # The libraries' headers alone, since the rest of this system's would shadow the target's.
 rm -rf "$out"
 mkdir -p "$out/include"
-for library in jansson hwloc sqlite3; do
-    folder=$(pkg-config --variable=includedir $library)
+for package in jansson hwloc sqlite3 libmicrohttpd; do
+    library=${package#lib}
+    folder=$(pkg-config --variable=includedir $package)
     cp -R "$folder/$library"* "$out/include"
     for extra in "$folder"/*/"$library"; do
         [ ! -d "$extra" ] || cp -R "$extra" "$out/include"

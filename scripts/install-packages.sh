@@ -16,6 +16,7 @@ build|library jansson|libjansson-dev|jansson-devel|jansson
 build|library hwloc|libhwloc-dev|hwloc-devel|hwloc
 build|library sqlite3|libsqlite3-dev|sqlite-devel|sqlite
 build|library libcurl|libcurl4-openssl-dev|libcurl-devel|curl
+build|library libmicrohttpd|libmicrohttpd-dev|libmicrohttpd-devel|libmicrohttpd
 build|library libcrypto|libssl-dev|openssl-devel|openssl@3
 npm|program npm|npm ca-certificates|npm|node
 test|library cmocka|libcmocka-dev|libcmocka-devel libtsan|cmocka

@@ -21,7 +21,7 @@ echo "lint: ruff and mypy"
 "$python" -m mypy
 echo "lint: Prettier, ESLint and tsc"
 [ node_modules -nt package-lock.json ] || npm ci --silent --ignore-scripts --no-audit --no-fund
-files '*.mjs' | xargs node_modules/.bin/prettier --check --log-level warn
+files '*.mjs' '*.css' | xargs node_modules/.bin/prettier --check --log-level warn
 files '*.mjs' | xargs node_modules/.bin/eslint
 node_modules/.bin/tsc
 scripts/check-portability.sh "$1" "$python"

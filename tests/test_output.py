@@ -70,6 +70,8 @@ def test_the_manual_has_the_flags_as_the_help_gives_them():
         "bench",
         "compare",
         "tune",
+        "serve",
+        "report",
         "machine",
         "profile",
         "models",

@@ -1,4 +1,6 @@
 /* Runs a request: one row for each model and combination of settings. */
+#include "api/run.h"
+
 #include "compare/compare.h"
 #include "core/family.h"
 #include "core/output_file.h"
@@ -19,6 +21,7 @@
 #include "measure/profile.h"
 #include "measure/prompt.h"
 #include "measure/survey_machine.h"
+#include "page/report.h"
 #include "predict/fit.h"
 #include "predict/predict.h"
 #include "report/report.h"
@@ -89,7 +92,7 @@ static bool run_rows(td_job *job, const json_t *rows, tokdyno_error *error) {
             !td_json_at(result, "load_ms");
         all_refused &= refused;
         if (!(refused && json_array_size(rows) == 1) &&
-            !td_json_flag(job->request->values, "no_store")) {
+            !td_json_flag(job->request->values, "no_store") && !job->request->unrecorded) {
             td_store_result(job->document, result);
         }
         if (td_json_at(planned, "source") !=
@@ -139,36 +142,37 @@ static void write_files(const td_job *job) {
     }
 }
 
-/* These return the new document. */
-
-static json_t *run_job(const tokdyno_request *request, json_t *machine,
-                       const td_estimator *estimator, tokdyno_error *error) {
-    json_t *rows =
-        td_plan_rows(request, machine ? td_machine_default_threads(machine) : TD_UNKNOWN, error);
+json_t *td_run_rows(const tokdyno_request *request, json_t *machine, const td_estimator *estimator,
+                    const json_t *rows, tokdyno_error *error) {
+    td_job job;
     json_t *document = NULL;
-    if (rows) {
-        td_job job;
-        bool ok = td_job_open(&job, request, machine, error) &&
-                  td_read_prompt(request, &job.prompt, error);
-        job.estimator = estimator;
-        if (ok && (request->command->id == TD_FIT ? td_fit_catalog(&job, rows, error)
-                                                  : run_rows(&job, rows, error))) {
-            write_files(&job);
-            td_find_highest_loads(job.document);
-            document = json_incref(job.document);
-        }
-        td_job_close(&job);
+    bool ok =
+        td_job_open(&job, request, machine, error) && td_read_prompt(request, &job.prompt, error);
+    job.estimator = estimator;
+    if (ok && (request->command->id == TD_FIT ? td_fit_catalog(&job, rows, error)
+                                              : run_rows(&job, rows, error))) {
+        write_files(&job);
+        td_find_highest_loads(job.document);
+        document = json_incref(job.document);
     }
-    json_decref(rows);
+    td_job_close(&job);
     return document;
 }
 
+/* These return the new document. */
+
 static json_t *run_with_job(const tokdyno_request *request, tokdyno_error *error) {
     bool elsewhere = td_asks_for_other_hardware(request);
-    td_estimator *estimator = elsewhere ? td_estimator_open(request, error) : NULL;
+    td_estimator *estimator = elsewhere ? td_estimator_open(request, NULL, error) : NULL;
     json_t *machine =
         !elsewhere && check_files(request, error) ? td_machine_probe("", error) : NULL;
-    json_t *document = estimator || machine ? run_job(request, machine, estimator, error) : NULL;
+    json_t *rows =
+        estimator || machine
+            ? td_plan_rows(request, machine ? td_machine_default_threads(machine) : TD_UNKNOWN,
+                           error)
+            : NULL;
+    json_t *document = rows ? td_run_rows(request, machine, estimator, rows, error) : NULL;
+    json_decref(rows);
     td_estimator_close(estimator);
     json_decref(machine);
     return document;
@@ -212,6 +216,11 @@ static json_t *run(const tokdyno_request *request, tokdyno_error *error) {
         return run_without_job(request, td_history_command, error);
     case TD_EXPORT:
         return run_without_job(request, td_export_command, error);
+    case TD_REPORT:
+        return run_without_job(request, td_report_command, error);
+    case TD_SERVE:
+        return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE,
+                            "the library has no server; run 'tokdyno serve'");
     case TD_IMPORT:
         return run_without_job(request, td_import_command, error);
     default:

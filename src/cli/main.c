@@ -3,6 +3,7 @@
 #include "core/request.h"
 #include "core/result.h"
 #include "core/text.h"
+#include "server/server.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -71,6 +72,21 @@ static int run(tokdyno_request *request) {
     return printed ? status : fail(&error);
 }
 
+static volatile sig_atomic_t stop_asked;
+
+static void ask_to_stop(int number) {
+    stop_asked = number;
+}
+
+static int serve(tokdyno_request *request) {
+    tokdyno_error error;
+    show_progress_of(request);
+    signal(SIGINT, ask_to_stop);
+    signal(SIGTERM, ask_to_stop);
+    signal(SIGPIPE, SIG_IGN);
+    return td_serve(request, &stop_asked, &error) ? EXIT_DONE : fail(&error);
+}
+
 static bool asks_for_help(const char *argument) {
     return td_list_has("-h --help", " ", argument);
 }
@@ -102,7 +118,7 @@ int main(int count, char **arguments) {
         print_command_help(stdout, request->command);
     } else if (tokdyno_request_add(request, (size_t)(count - first),
                                    (const char *const *)arguments + first, &error)) {
-        status = run(request);
+        status = request->command->id == TD_SERVE ? serve(request) : run(request);
     } else {
         status = fail(&error);
     }

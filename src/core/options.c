@@ -14,8 +14,8 @@
 #define SERVERS (TIMING | TD_FOR_HTTP)
 #define TRAFFIC (TD_BENCH | TD_FOR_HTTP)
 #define PIPELINES (TIMING | TD_FOR_TRANSFORMERS)
-#define STORED (TD_HISTORY | TD_EXPORT)
-#define REPORTING (ALL | TD_MODELS | TD_HARDWARE | TD_HISTORY | TD_IMPORT)
+#define STORED (TD_HISTORY | TD_EXPORT | TD_REPORT)
+#define REPORTING (ALL | TD_MODELS | TD_HARDWARE | TD_HISTORY | TD_IMPORT | TD_REPORT)
 #define CACHE_TYPES "f16|f32|bf16|q8_0|q4_0|q4_1|q5_0|q5_1|iq4_nl"
 
 const td_command TD_COMMANDS[] = {
@@ -31,6 +31,8 @@ const td_command TD_COMMANDS[] = {
     {TD_HISTORY, "history", "[ID...]", "list, show or delete stored results"},
     {TD_EXPORT, "export", "[ID...]", "write stored results out"},
     {TD_IMPORT, "import", "FILE...", "store our exports, and llama-bench's results"},
+    {TD_REPORT, "report", "[ID...]", "write stored results as one HTML file, to share"},
+    {TD_SERVE, "serve", "", "serve a page for predictions, history and profiles, and its API"},
     {0},
 };
 
@@ -216,6 +218,16 @@ const td_option TD_OPTIONS[] = {
      "list the last N, or 0 for all"},
     {"limit", "-n", "--limit", TD_INTEGER, TD_SINGLE, TD_EXPORT, "N", NULL, 0, INT32_MAX,
      "only the last N"},
+    {"limit", "-n", "--limit", TD_INTEGER, TD_SINGLE, TD_REPORT, "N", "200", 0, INT32_MAX,
+     "without ids, the last N, or 0 for all"},
+    {"file", "-O", "--output-file", TD_STRING, TD_SINGLE, TD_REPORT, "FILE", NULL, 0, 0,
+     "the file to write"},
+    {"port", NULL, "--port", TD_INTEGER, TD_SINGLE, TD_SERVE, "N", "8642", 0, 65535,
+     "the port, or 0 for any free one"},
+    {"host", NULL, "--host", TD_STRING, TD_SINGLE, TD_SERVE, "ADDRESS", "127.0.0.1", 0, 0,
+     "the address to listen on; anyone who reaches it can read the history"},
+    {"allowed_hosts", NULL, "--allow-host", TD_STRING, TD_LIST, TD_SERVE, "NAME,...", NULL, 0, 0,
+     "names besides localhost that the page may be opened under"},
     {"delete", NULL, "--delete", TD_SWITCH, TD_SINGLE, TD_HISTORY, NULL, NULL, 0, 0,
      "delete the results that the ids or filters choose"},
     {"all", NULL, "--all", TD_SWITCH, TD_SINGLE, TD_HISTORY, NULL, NULL, 0, 0,

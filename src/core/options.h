@@ -17,7 +17,9 @@ typedef enum {
     TD_FIT = 256,
     TD_HARDWARE = 512,
     TD_COMPARE = 1024,
-    TD_TUNE = 2048
+    TD_TUNE = 2048,
+    TD_SERVE = 4096,
+    TD_REPORT = 8192
 } td_command_id;
 
 /* Those that run an engine on models, and so sweep settings. */

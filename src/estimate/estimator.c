@@ -5,24 +5,63 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-td_estimator *td_estimator_open(const tokdyno_request *request, tokdyno_error *error) {
+td_knowledge td_read_knowledge(void) {
+    td_knowledge known = {td_catalog_models(),
+                          td_catalog_devices(),
+                          td_catalog_measurements(),
+                          td_catalog_calibration(),
+                          NULL,
+                          0};
+    known.samples = td_published_samples(known.measurements, known.models, known.devices, NULL,
+                                         &known.sample_count);
+    return known;
+}
+
+void td_free_knowledge(td_knowledge *known) {
+    json_decref(known->models);
+    json_decref(known->devices);
+    json_decref(known->measurements);
+    json_decref(known->fitted);
+    free(known->samples);
+}
+
+static void find_samples(td_estimator *made, const td_knowledge *known, const json_t *devices) {
+    const char *id = td_json_text(made->hardware, "id");
+    if (!known) {
+        json_t *models = td_catalog_models();
+        made->samples =
+            td_published_samples(made->measurements, models, devices, id, &made->sample_count);
+        json_decref(models);
+        return;
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < known->sample_count; i++) {
+        count += strcmp(known->samples[i].device, id) == 0;
+    }
+    made->samples = calloc(count + 1, sizeof *made->samples);
+    for (size_t i = 0; made->samples && i < known->sample_count; i++) {
+        if (strcmp(known->samples[i].device, id) == 0) {
+            made->samples[made->sample_count++] = known->samples[i];
+        }
+    }
+}
+
+td_estimator *td_estimator_open(const tokdyno_request *request, const td_knowledge *known,
+                                tokdyno_error *error) {
     td_estimator *made = calloc(1, sizeof *made);
     if (!made) {
         return TD_FAIL_NULL(error, TD_NO_MEMORY);
     }
-    json_t *devices = td_catalog_devices();
-    made->measurements = td_catalog_measurements();
-    made->fitted = td_catalog_calibration();
+    json_t *devices = known ? json_incref(known->devices) : td_catalog_devices();
+    made->measurements = known ? json_incref(known->measurements) : td_catalog_measurements();
+    made->fitted = known ? json_incref(known->fitted) : td_catalog_calibration();
     made->calibration = td_read_calibration(made->fitted);
     made->hardware = td_describe_hardware(request, devices, made->measurements, error);
     made->rig = td_rig_of(made->hardware);
     if (td_json_at(made->hardware, "id") && !td_json_flag(made->hardware, "announced")) {
-        json_t *models = td_catalog_models();
-        made->samples =
-            td_published_samples(made->measurements, models, devices,
-                                 td_json_text(made->hardware, "id"), &made->sample_count);
-        json_decref(models);
+        find_samples(made, known, devices);
     }
     json_decref(devices);
     if (!made->hardware) {

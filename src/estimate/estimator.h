@@ -14,7 +14,19 @@ typedef struct td_estimator {
     size_t sample_count;
 } td_estimator;
 
-td_estimator *td_estimator_open(const tokdyno_request *request, tokdyno_error *error);
+/* The catalog, read once for many estimators. It must outlive them. */
+typedef struct {
+    json_t *models, *devices, *measurements, *fitted;
+    td_sample *samples;
+    size_t sample_count;
+} td_knowledge;
+
+td_knowledge td_read_knowledge(void);
+void td_free_knowledge(td_knowledge *known);
+
+/* Without `known`, it reads what it needs. */
+td_estimator *td_estimator_open(const tokdyno_request *request, const td_knowledge *known,
+                                tokdyno_error *error);
 void td_estimator_close(td_estimator *estimator);
 
 typedef struct {

@@ -1,49 +1,24 @@
 /* A collector in Prometheus's text format. */
 #include "core/json.h"
+#include "core/metric_text.h"
 #include "core/text.h"
 #include "profiler/collector.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static void add_family(td_text *out, const char *name, const char *type, const char *help) {
-    td_text_add(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
-}
-
-/* Jansson writes a decimal point in every locale. */
-static void end_sample(td_text *out, double value) {
-    json_t *number = json_real(value);
-    td_text_add(out, number ? " " : " +Inf");
-    if (number) {
-        td_text_add_json(out, number, JSON_REAL_PRECISION(15));
-    }
-    td_text_add(out, "\n");
-    json_decref(number);
-}
-
 static void add_counter(td_text *out, const char *name, const char *help, double value) {
-    add_family(out, name, "counter", help);
+    td_add_metric_family(out, name, "counter", help);
     td_text_add(out, "%s", name);
-    end_sample(out, value);
-}
-
-static void add_label(td_text *out, const char *name, const char *value) {
-    char printable[sizeof((tokdyno_profile *)NULL)->model_id];
-    snprintf(printable, sizeof printable, "%s", value);
-    td_make_printable(printable);
-    td_text_add(out, "%s=\"", name);
-    for (const char *at = printable; *at; at++) {
-        td_text_add(out, strchr("\\\"", *at) ? "\\%c" : "%c", *at);
-    }
-    td_text_add(out, "\",");
+    td_end_metric_sample(out, value);
 }
 
 /* `series` maps the text of a set of labels to its values. */
 static bool add_value(json_t *series, const char *model, const char *phase, double value) {
     td_text text = {0};
-    add_label(&text, "model", model);
+    td_add_metric_label(&text, "model", model);
     if (phase) {
-        add_label(&text, "phase", phase);
+        td_add_metric_label(&text, "phase", phase);
     }
     char *labels = td_text_finish(&text);
     if (labels && !json_object_get(series, labels)) {
@@ -56,7 +31,7 @@ static bool add_value(json_t *series, const char *model, const char *phase, doub
 }
 
 static void add_percentiles(td_text *out, const char *name, const char *help, json_t *series) {
-    add_family(out, name, "gauge", help);
+    td_add_metric_family(out, name, "gauge", help);
     const char *labels = NULL;
     json_t *values = NULL;
     json_object_foreach (series, labels, values) {
@@ -69,7 +44,7 @@ static void add_percentiles(td_text *out, const char *name, const char *help, js
         } samples[] = {{50, found.p50}, {90, found.p90}, {99, found.p99}};
         for (size_t i = 0; i < TD_COUNT(samples); i++) {
             td_text_add(out, "%s{%spercentile=\"%d\"}", name, labels, samples[i].rank);
-            end_sample(out, samples[i].value);
+            td_end_metric_sample(out, samples[i].value);
         }
         free(numbers);
     }

@@ -114,7 +114,7 @@ static void show(td_text *out, const json_t *document, bool markdown) {
         td_view_history(out, document, markdown);
     } else if (is_kind(document, "import")) {
         td_view_import(out, document);
-    } else if (is_kind(document, "export")) {
+    } else if (is_kind(document, "export") || is_kind(document, "report")) {
         td_view_export(out, document);
     } else if (is_kind(document, "fit")) {
         td_view_fit(out, document, markdown);

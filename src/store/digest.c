@@ -51,3 +51,13 @@ uint64_t td_random_seed(void) {
     td_digest bits = td_random_uid();
     return td_hash(TD_HASH_SEED, bits.text, strlen(bits.text));
 }
+
+td_digest td_script_digest(const char *text) {
+    unsigned char bytes[EVP_MAX_MD_SIZE];
+    unsigned length = 0;
+    td_digest digest = {""};
+    if (EVP_Digest(text, strlen(text), bytes, &length, EVP_sha256(), NULL)) {
+        EVP_EncodeBlock((unsigned char *)digest.text, bytes, (int)length);
+    }
+    return digest;
+}

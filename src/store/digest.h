@@ -17,3 +17,6 @@ td_digest td_file_digest(int file, int64_t size, bool git_blob);
 
 /* For td_random, and different at every call. */
 uint64_t td_random_seed(void);
+
+/* In base 64, as a content security policy names a script. */
+td_digest td_script_digest(const char *text);

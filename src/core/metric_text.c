@@ -1,0 +1,31 @@
+#include "core/metric_text.h"
+
+#include "core/json.h"
+
+#include <string.h>
+
+void td_add_metric_family(td_text *out, const char *name, const char *type, const char *help) {
+    td_text_add(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+/* Jansson writes a decimal point in every locale. */
+void td_end_metric_sample(td_text *out, double value) {
+    json_t *number = json_real(value);
+    td_text_add(out, number ? " " : " +Inf");
+    if (number) {
+        td_text_add_json(out, number, JSON_REAL_PRECISION(15));
+    }
+    td_text_add(out, "\n");
+    json_decref(number);
+}
+
+void td_add_metric_label(td_text *out, const char *name, const char *value) {
+    char printable[512];
+    snprintf(printable, sizeof printable, "%s", value);
+    td_make_printable(printable);
+    td_text_add(out, "%s=\"", name);
+    for (const char *at = printable; *at; at++) {
+        td_text_add(out, strchr("\\\"", *at) ? "\\%c" : "%c", *at);
+    }
+    td_text_add(out, "\",");
+}

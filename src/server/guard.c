@@ -1,0 +1,41 @@
+#include "server/guard.h"
+
+#include "core/paths.h"
+
+#include <arpa/inet.h>
+#include <string.h>
+#include <strings.h>
+
+/* Another site can point a name of its own here, but not an address. */
+static bool is_own_host(const tokdyno_request *serve, bool on_loopback, const char *host) {
+    bool bracketed = *host == '[';
+    td_path name =
+        td_path_of("%.*s", (int)strcspn(host + bracketed, bracketed ? "]" : ":"), host + bracketed);
+    const char *port = host + strlen(name.text) + (bracketed && strchr(host, ']') ? 2 : 0);
+    if (*port && (*port != ':' || port[1 + strspn(port + 1, "0123456789")])) {
+        return false;
+    }
+    unsigned char address[sizeof(struct in6_addr)];
+    bool own = inet_pton(bracketed ? AF_INET6 : AF_INET, name.text, address) == 1 &&
+               (!on_loopback || td_starts_with(name.text, "127.") || strcmp(name.text, "::1") == 0);
+    TD_EACH (allowed, td_json_at(serve->values, "allowed_hosts")) {
+        own |= strcasecmp(name.text, json_string_value(allowed)) == 0;
+    }
+    return own || strcasecmp(name.text, "localhost") == 0 ||
+           strcasecmp(name.text, td_json_text(serve->values, "host")) == 0;
+}
+
+const char *td_refuse_caller(const tokdyno_request *serve, bool on_loopback, td_caller caller,
+                             bool for_page) {
+    if (!caller.host || !is_own_host(serve, on_loopback, caller.host)) {
+        return "the Host header does not name this server; use localhost, or start it with "
+               "--allow-host";
+    }
+    const char *origin = caller.origin ? strstr(caller.origin, "://") : NULL;
+    bool foreign = caller.origin ? !origin || strcasecmp(origin + 3, caller.host) != 0
+                                 : !for_page && caller.fetch_site &&
+                                       !td_list_has("same-origin none", " ", caller.fetch_site);
+    return foreign ? "the request comes from another site's page; call it from this server's page, "
+                     "or from a program"
+                   : NULL;
+}
