@@ -101,6 +101,29 @@ def test_a_stale_link_opens_with_notes_and_rehearses_here(page, server):
     expect(card(page, "How sure")).to_contain_text("kernels ran here")
 
 
+def test_another_model_has_its_own_quant_and_a_context_that_it_knows(page, server):
+    page.goto(f"{server.url}#hardware=rtx-4090&model=llama-3.1-8b&context=65536")
+    page.get_by_label("Model", exact=True).select_option("gpt-oss-20b")
+    expect(page.get_by_label("Quant")).to_have_value("MXFP4")
+    page.get_by_label("Model", exact=True).select_option("smollm2-135m")
+    expect(page.get_by_label("Context", exact=True)).to_have_value("8192")
+    expect(card(page, "Fits")).to_be_visible()
+    expect(page.get_by_role("status")).to_have_count(0)
+
+
+def test_filters_keep_what_is_typed_and_speed_ups_name_their_sides(page, server, model):
+    document("compare", f"{model} -t 1", "--threads 2", "-p", 0, "-n", 2, "-r", 1)
+    page.goto(f"{server.url}#view=history&pick=1,77&kind=dance")
+    expect(page.get_by_role("status")).to_have_text([re.compile("77"), re.compile("dance")])
+    expect(card(page, "One result")).to_contain_text(re.compile(r"From.*-t 1.*To.*-t 2.*as fast"))
+    page.get_by_label("Model").fill("llama")
+    page.keyboard.press("Tab")
+    page.keyboard.type("nothing", delay=30)
+    expect(page.get_by_label("Engine")).to_have_value("nothing")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("No result matches")).to_be_visible()
+
+
 def test_empty_views_name_the_command(page, server):
     page.goto(f"{server.url}#view=history")
     expect(page.get_by_role("status")).to_contain_text("tokdyno bench MODEL")

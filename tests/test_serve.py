@@ -148,12 +148,14 @@ def test_a_report_has_no_user_path_or_key(model, tmp_path, monkeypatch):
     answer = document("bench", model, "-p", 0, "-n", 1, "-r", 1, "--no-store")
     [row] = answer["results"]
     row["model"] |= {"name": "C:\\Users\\Jo Bloggs\\m.gguf", "title": "/home/jo/t"}
-    row["settings"]["rpc"] = "10.1.2.3:50052"
+    row["settings"]["rpc"] = "10.1.2.3:50052,attic.lan:50052"
     texts = [
         "cannot read /home/Jo Bloggs/x.gguf; mend it",
         "marguerite's key opensesame",
         "sk-0123456789abcdefgh at http://10.1.2.3/v1",
         "5 tok/s from owner/repo",
+        "RPC0[attic.lan:50052] and 192.168.0.7 are gone",
+        "/mnt/disk/m.gguf reads at 5 GB/s, from /home/jo",
     ]
     row["warnings"] = [{"code": "c", "message": text} for text in texts]
     (tmp_path / "r.json").write_text(json.dumps(answer))
@@ -167,6 +169,8 @@ def test_a_report_has_no_user_path_or_key(model, tmp_path, monkeypatch):
         "***'s key ***",
         "*** at ***",
         texts[3],
+        "RPC0[***:50052] and *** are gone",
+        "m.gguf reads at 5 GB/s, from ***",
     ]
     assert not re.search(f"/home/|10\\.1\\.2\\.3|{model.parent}", page)
 

@@ -99,14 +99,33 @@ function settleChoices({ models, hardware, quants, default_model }, state) {
 }
 
 /**
+ * What the user chose for one model may not suit the next, and that is no stale link.
+ * @param {Result} known
+ * @param {import("./source.mjs").State} state
+ */
+function carriedOver(known, state) {
+  const quant = state.quant || undefined;
+  const chosen = settleChoices(known, /** @type {any} */ ({ ...state, quant, memory: undefined }));
+  return {
+    ...state,
+    quant: chosen.quant.value === quant ? quant : "",
+    context:
+      chosen.context.value === state.context
+        ? state.context
+        : chosen.context.choices[chosen.context.choices.length - 1][0],
+  };
+}
+
+/**
  * @param {import("./dom.mjs").Child} link
  * @param {Result} result
  */
 const predictionRow = (link, result) => [
   link,
-  element(`span.${result.fit}`, {}, FITS[result.fit]),
-  size(result.memory?.total_bytes),
   withInterval(result.decode_tok_s, rounded),
+  element(`span.${result.fit}`, {}, FITS[result.fit]),
+  `${size(result.memory?.total_bytes)} of ${size(result.memory?.usable_bytes)}`,
+
   rounded(result.full_context?.decode_tok_s?.value),
   rounded(result.prefill_tok_s?.value),
   duration(result.ttft_ms?.value),
@@ -114,10 +133,10 @@ const predictionRow = (link, result) => [
 ];
 
 const PREDICTION_HEADINGS = [
-  "Fit",
-  "#Memory",
   "#Decode, tok/s (90%)",
-  "#When full",
+  "Fit",
+  "#Memory, of usable",
+  "#Decode when full",
   "#Prefill, tok/s",
   "#First token",
   "Tier",
@@ -171,6 +190,7 @@ function devicesCard({ results, left_out }, linkTo) {
   return wideCard(
     `${results[0].model.name} on each device`,
     table(["Device", ...PREDICTION_HEADINGS], rows),
+    faint("A Mac that is sold in several sizes mostly has its largest memory here."),
     left_out.length > 0 && faint(`Left out, as their memory is not fixed: ${left_out.join(", ")}.`),
   );
 }
@@ -221,7 +241,11 @@ export async function showCalculator({ state, change, controls, show, signal }) 
   };
   /** @type {(label: string, key: string, of: {choices: Choice[], value: string}) => HTMLElement} */
   const control = (label, key, { choices, value }) =>
-    choice(label, choices, value, (next) => change({ ...settled, [key]: next }));
+    choice(label, choices, value, (next) =>
+      change(
+        carriedOver(known, { ...settled, quant: state.quant ? settled.quant : "", [key]: next }),
+      ),
+    );
   controls(
     control("Show", "show", chosen.show),
     settled.show !== "devices" && control("Device", "hardware", chosen.device),

@@ -69,6 +69,19 @@ function scaleOf({ log, time }, values, fromZero) {
   return { time: Boolean(time), distr: log ? 3 : 1, range: () => range };
 }
 
+/** @type {(plot: unknown, seconds: number[]) => string[]} */
+function timeLabels(_, seconds) {
+  const step = seconds[1] - seconds[0];
+  return seconds.map((at) => {
+    const date = new Date(1000 * at);
+    const below =
+      step < 86400
+        ? date.toLocaleTimeString("en-GB", { timeStyle: step < 60 ? "medium" : "short" })
+        : date.getFullYear();
+    return `${date.toLocaleDateString("en-GB", { day: "numeric", month: "short" })}\n${below}`;
+  });
+}
+
 /** @param {Axis} axis */
 function axisOf({ label, write, time, log, ticks }) {
   const lines = { stroke: shadeOf("var(--line)"), width: 1 };
@@ -84,7 +97,7 @@ function axisOf({ label, write, time, log, ticks }) {
     stroke: shadeOf("var(--faint)"),
     grid: { ...lines, show: !log },
     ticks: { ...lines, show: !log },
-    ...(!time && { values }),
+    ...(time ? { values: timeLabels, space: 70 } : { values }),
     ...(ticks && { splits: () => ticks }),
   };
 }
@@ -179,7 +192,10 @@ export function chart(x, y, given) {
       ? [numbers, faint("This tokdyno was built without npm, and so without charts.")]
       : [];
   }
-  const shades = all.map(({ style }, at) => (style === "guide" ? "var(--faint)" : colour(at)));
+  const firstGuide = all.findIndex(({ style }) => style === "guide");
+  const shades = all.map(({ style }, at) =>
+    style !== "guide" ? colour(at) : (at - firstGuide) % 2 ? "var(--ink)" : "var(--faint)",
+  );
   const holder = element("div", {
     role: "img",
     ariaLabel: `${y.label} against ${x.label}`,

@@ -22,8 +22,18 @@ export function element(tag, properties = {}, ...children) {
   return Object.assign(made, properties);
 }
 
-/** @param {Element} parent @param {Child[]} children */
-export const fill = (parent, ...children) => parent.replaceChildren(...present(children));
+/**
+ * Children that are there already stay in place, and so keep the focus.
+ * @param {Element} parent
+ * @param {Child[]} children
+ */
+export function fill(parent, ...children) {
+  const wanted = present(children);
+  const kept = wanted.findIndex((child, at) => child !== parent.childNodes[at]);
+  const first = kept < 0 ? wanted.length : kept;
+  [...parent.childNodes].slice(first).forEach((child) => child.remove());
+  parent.append(...wanted.slice(first));
+}
 
 /** @param {Child} title @param {Child[]} children */
 export const card = (title, ...children) =>

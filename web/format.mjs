@@ -93,3 +93,11 @@ export const deviceOf = (result) =>
 /** @param {Result} result */
 export const engineOf = ({ engine }) =>
   [engine?.kind ?? engine?.name, engine?.version ?? engine?.commit].filter(Boolean).join(" ");
+
+/**
+ * Imports come in any order, so an id does not tell which result is newer.
+ * @param {Result} a
+ * @param {Result} b
+ */
+export const byTime = (a, b) =>
+  (Date.parse(a.created_at) || 0) - (Date.parse(b.created_at) || 0) || a.id - b.id;

@@ -2,12 +2,13 @@
 import { choice, code, element, faint, note, table, wideCard } from "./dom.mjs";
 import {
   METRICS,
+  byTime,
   deviceOf,
   duration,
   engineOf,
   isNumber,
   moment,
-  percent,
+  interval,
   rounded,
   size,
   spaced,
@@ -52,15 +53,36 @@ const FILTERS = {
 const SEARCHES = { model: "Model", engine: "Engine", device: "Device" };
 
 /** @param {Result} result */
-function remarkOn({ error, speedup, metric, verdict, tier, http, subsequent_infer_ms }) {
+function speedupOf({ speedup, metric, verdict }) {
+  /** @param {unknown} ratio */
+  const times = (ratio) => `${Number(ratio).toFixed(2)}×`;
+  const details = [interval(speedup, times), verdict].filter(Boolean).join(", ");
+  return (
+    speedup &&
+    `${METRICS[metric] ?? "Request"} ${times(speedup.value)} as fast${details && ` (${details})`}`
+  );
+}
+
+/**
+ * @param {Result} result
+ * @param {number} at
+ */
+function sideOf({ sides }, at) {
+  const side = sides?.[at];
+  return side && [side.model?.name, side.engine?.name, side.flags].filter(Boolean).join(", ");
+}
+
+/** @param {Result} result */
+function remarkOn(result) {
+  const { error, speedup, tier, hardware, http, subsequent_infer_ms } = result;
   if (error) {
     return element("span.no", {}, spaced(error.type));
   }
   if (speedup) {
-    return `${METRICS[metric]?.toLowerCase() ?? "request"} ${speedup.value >= 1 ? "+" : ""}${percent(speedup.value - 1)}${verdict ? `, ${verdict}` : ""}`;
+    return speedupOf(result);
   }
   return (
-    tier ??
+    (tier && [tier, hardware?.name].filter(Boolean).join(", for ")) ??
     (http
       ? `${rounded(http.requests_s)} requests/s`
       : subsequent_infer_ms && `${duration(subsequent_infer_ms.value)} an inference`)
@@ -127,7 +149,9 @@ function sideBySideCard(pair) {
     ["Device", deviceOf],
     ["Engine", engineOf],
     ["Build", ({ engine }) => engine?.build],
-    ["Flags", ({ flags }) => flags],
+    ["Flags", ({ flags, sides }) => (sides ? "" : flags)],
+    ["From", (result) => sideOf(result, 0)],
+    ["To", (result) => sideOf(result, 1)],
   ];
   /** @type {typeof facts} */
   const figures = Object.keys(METRICS).map((metric) => [
@@ -135,6 +159,7 @@ function sideBySideCard(pair) {
     (result) => result[metric] && withInterval(result[metric], writerOf(metric)),
   ]);
   figures.push(
+    ["Speed-up", speedupOf],
     [
       "Memory",
       ({ peak_rss_bytes, memory }) =>
@@ -170,17 +195,29 @@ function sideBySideCard(pair) {
   );
 }
 
+/** @type {Map<string, HTMLInputElement>} Kept between drawings, with what is being typed. */
+const searchInputs = new Map();
+
 /**
  * @param {Record<string, string>} filter
  * @param {Screen["change"]} change
  */
 function filterControls(filter, change) {
   const searches = Object.entries(SEARCHES).map(([key, label]) => {
-    const input = /** @type {HTMLInputElement} */ (
-      element("input", { type: "search", name: label, value: filter[key], placeholder: "any" })
-    );
-    input.onchange = () => change({ [key]: input.value.trim() });
-    return element("label", {}, label, input);
+    const input =
+      searchInputs.get(key) ??
+      /** @type {HTMLInputElement} */ (
+        element("input", { type: "search", name: label, placeholder: "any" })
+      );
+    if (!input.isConnected) {
+      searchInputs.set(key, input);
+      element("label", {}, label, input);
+    }
+    if (input !== document.activeElement || input.defaultValue !== filter[key]) {
+      input.value = input.defaultValue = filter[key];
+    }
+    input.onchange = () => change({ [key]: (input.defaultValue = input.value.trim()) });
+    return input.parentElement;
   });
   return [
     searches,
@@ -202,7 +239,7 @@ export async function showHistory({ state, change, controls, show, signal }) {
   const { results, matching } = /** @type {NonNullable<typeof REPORT>} */ (
     REPORT ?? (await ask("history", filter, signal))
   );
-  const benches = results.filter(({ kind, error }) => kind === "bench" && !error);
+  const benches = results.filter(({ kind, error }) => kind === "bench" && !error).sort(byTime);
   const metrics = Object.keys(METRICS).filter((each) => benches.some((result) => result[each]));
   const metric = metrics.find((each) => each === state.metric) ?? metrics[0];
   controls(
@@ -229,12 +266,19 @@ export async function showHistory({ state, change, controls, show, signal }) {
     );
     return;
   }
-  const pair = (state.pick ?? "")
-    .split(",")
-    .flatMap((id) => results.filter((result) => String(result.id) === id))
-    .slice(-2);
+  const picks = (state.pick ?? "").split(",").filter(Boolean).slice(-2);
+  const pair = picks.flatMap((id) => results.filter((result) => String(result.id) === id));
+  const stale = [
+    ...picks
+      .filter((id) => !pair.some((result) => String(result.id) === id))
+      .map((id) => `Result ${id} is not in this list. See it with tokdyno history ${id}.`),
+    ...Object.keys(FILTERS)
+      .filter((key) => state[key] && !filter[key])
+      .map((key) => `The link's ${key} “${state[key]}” is not available, so this shows any.`),
+  ];
   const measured = benches.filter((result) => result[metric]);
   show(
+    stale.map((text) => note(text)),
     metric && [
       trendCard(measured, metric),
       sweepCard(measured, metric, state.against, (against) => change({ against })),

@@ -26,7 +26,7 @@ let drawing = new AbortController();
 let drawnView = "";
 
 /**
- * Controls are made anew, so the focus and the scroll go to the new one of the same name.
+ * Most controls are made anew, so the focus and the scroll go to the new one of the same name.
  * @param {HTMLElement} area
  * @param {import("./dom.mjs").Child[]} children
  */
@@ -49,6 +49,7 @@ async function drawView() {
   const view = VIEWS.find(({ key }) => key === state.view) ?? VIEWS[0];
   document.title = `${view.title} · tokdyno`;
   viewLinks.forEach((link, at) => (link.ariaCurrent = VIEWS[at] === view ? "page" : null));
+  viewLinks[VIEWS.indexOf(view)].setAttribute("href", addressOf({ ...state, view: view.key }));
   if (view.key !== drawnView) {
     fill(controlsArea);
     fill(cardsArea);

@@ -79,7 +79,9 @@ function memoryCard({ fit, memory, warnings }) {
       ),
     isNumber(memory.max_context) &&
       faint(`The largest context that fits like this is ${tokens(memory.max_context)} tokens.`),
-    warnings.map((/** @type {Result} */ { message, remedy }) => faint(message, " ", remedy)),
+    warnings.map((/** @type {Result} */ { message, remedy }) =>
+      faint(message, " ", remedy?.includes("--") ? `With tokdyno predict: ${remedy}` : remedy),
+    ),
   );
 }
 

@@ -3,6 +3,7 @@ import { chart } from "./chart.mjs";
 import { card, choice, code, colour, element, faint, grouped, legend } from "./dom.mjs";
 import {
   METRICS,
+  byTime,
   deviceOf,
   duration,
   isNumber,
@@ -41,6 +42,7 @@ function cases(results, free = "") {
   /** @param {Result} result */
   const facts = (result) => ({
     model: result.model?.name,
+    size: result.model?.file_bytes && `${result.model.file_bytes.toLocaleString("en")} bytes`,
     engine: result.engine?.name,
     device: deviceOf(result),
     other: result.imported?.flags,
@@ -58,7 +60,7 @@ function cases(results, free = "") {
  */
 function labelled(all) {
   const newest = [...all]
-    .sort((a, b) => b.members.at(-1)?.id - a.members.at(-1)?.id)
+    .sort((a, b) => byTime(b.members[b.members.length - 1], a.members[a.members.length - 1]))
     .slice(0, MOST_SERIES)
     .sort((a, b) => String(a.facts.model).localeCompare(b.facts.model));
   return newest.map(({ members, facts }) => {

@@ -6,6 +6,7 @@
 #include "page/scrub.h"
 #include "report/views.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -99,20 +100,53 @@ static json_t *sum_layers_by_role(const json_t *ops) {
 }
 
 static json_t *pick_profile(const json_t *record, const json_t *secrets) {
-    return json_pack(
-        "{so so so so so}", "phases",
-        pick_each(td_json_at(record, "phases"),
-                  "phase duration_ms tokens tok_s bound ceiling_share", NULL),
-        "by_layer_and_role", sum_layers_by_role(td_json_at(record, "ops")), "by_op",
-        pick_each(td_json_at(record, "by_op"),
-                  "phase op type share bytes flops gflop_s bound ceiling_share", NULL),
-        "ceilings",
-        pick_each(td_json_at(record, "ceilings"), "device read_gb_s fp32_gflop_s int8_gop_s", NULL),
-        "findings", pick_each(td_json_at(record, "findings"), "message remedy", secrets));
+    return json_pack("{so so so so so}", "phases",
+                     pick_each(td_json_at(record, "phases"),
+                               "phase duration_ms tokens tok_s bound ceiling_share", NULL),
+                     "by_layer_and_role", sum_layers_by_role(td_json_at(record, "ops")), "by_op",
+                     pick_each(td_json_at(record, "by_op"),
+                               "phase op type share bytes flops gflop_s bound ceiling_share", NULL),
+                     "ceilings",
+                     pick_each(td_json_at(record, "ceilings"),
+                               "device read_gb_s fp32_gflop_s int8_gop_s", secrets),
+                     "findings",
+                     pick_each(td_json_at(record, "findings"), "message remedy", secrets));
+}
+
+static json_t *secrets_of(const json_t *record, json_t *users) {
+    static const char *const ADDRESSES[] = {"settings.rpc", "sides.0.settings.rpc", "http.url"};
+    json_t *secrets = json_copy(users);
+    for (size_t i = 0; i < TD_COUNT(ADDRESSES); i++) {
+        td_add_secret_hosts(secrets, td_json_text(record, ADDRESSES[i]));
+    }
+    return secrets;
+}
+
+static json_t *pick_side(const json_t *side, const json_t *secrets) {
+    json_t *picked = pick(side, "model.name engine.name", secrets);
+    json_t *settings = pick_settings(td_json_at(side, "settings"), secrets);
+    json_object_set_new(picked, "flags", describe_flags(settings));
+    json_decref(settings);
+    return picked;
+}
+
+/* What the speed-up of a comparison or a tuning is between. */
+static json_t *pick_sides(const json_t *record, const json_t *secrets) {
+    json_t *tuned = td_json_at(record, "best")
+                        ? json_pack("[{sO?} {sO}]", "settings", td_json_at(record, "settings"),
+                                    "settings", td_json_at(record, "best"))
+                        : NULL;
+    json_t *sides = json_array();
+    TD_EACH (side, tuned ? tuned : td_json_at(record, "sides")) {
+        json_array_append_new(sides, pick_side(side, secrets));
+    }
+    json_decref(tuned);
+    return sides;
 }
 
 static void add_summary(json_t *record, void *user) {
     const gathering *into = user;
+    json_t *secrets = secrets_of(record, into->secrets);
     json_t *summary = pick(
         record, "id kind created_at fit tier metric verdict peak_rss_bytes total_ms trace_overhead",
         NULL);
@@ -123,20 +157,31 @@ static void add_summary(json_t *record, void *user) {
                                 "engine.version engine.build engine.commit imported.gpu "
                                 "imported.flags memory.total_bytes http.requests_s "
                                 "http.output_tok_s error.type error.stage error.message",
-                                into->secrets));
+                                secrets));
     json_object_update_new(summary, pick_figures(record));
-    json_t *settings = pick_settings(td_json_at(record, "settings"), into->secrets);
+    TD_EACH (phase, td_json_at(record, "phases")) {
+        if (td_list_has("prefill decode", " ", td_json_text(phase, "phase"))) {
+            json_object_set_new(
+                summary, td_path_of("%s_tok_s", td_json_text(phase, "phase")).text,
+                td_figure_predicted((td_estimate){td_json_number(phase, "tok_s"), NAN, NAN}));
+        }
+    }
+    json_t *settings = pick_settings(td_json_at(record, "settings"), secrets);
     json_t *flags = describe_flags(settings);
     json_object_update_new(
         summary,
-        json_pack(
-            "{so so? so? so}", "settings", settings, "flags", flags, "predicted",
-            td_json_at(record, "predicted") ? pick_figures(td_json_at(record, "predicted")) : NULL,
-            "warnings", pick_each(td_json_at(record, "warnings"), "code message", into->secrets)));
+        json_pack("{so so? so? so}", "settings", settings, "flags", flags, "predicted",
+                  td_json_at(record, "predicted") ? pick_figures(td_json_at(record, "predicted"))
+                                                  : NULL,
+                  "warnings", pick_each(td_json_at(record, "warnings"), "code message", secrets)));
     if (into->profiles && td_json_at(record, "phases")) {
-        json_object_update_new(summary, pick_profile(record, into->secrets));
+        json_object_update_new(summary, pick_profile(record, secrets));
+    }
+    if (td_json_at(record, "speedup")) {
+        json_object_set_new(summary, "sides", pick_sides(record, secrets));
     }
     json_array_append_new(into->results, summary);
+    json_decref(secrets);
 }
 
 json_t *td_summarize_history(const tokdyno_request *request, int64_t limit, bool profiles,

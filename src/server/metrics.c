@@ -2,6 +2,7 @@
 
 #include "core/calendar.h"
 #include "core/metric_text.h"
+#include "core/paths.h"
 #include "page/summary.h"
 
 #include <math.h>
@@ -38,6 +39,10 @@ static json_t *find_latest(const json_t *results) {
         for (size_t i = 0; i < TD_COUNT(LABELS); i++) {
             td_add_metric_label(&labels, LABELS[i][0], td_json_text(result, LABELS[i][1]));
         }
+        /* Files of one name may be different models. */
+        int64_t bytes = td_json_int(result, "model.file_bytes");
+        td_add_metric_label(&labels, "file_bytes",
+                            bytes > 0 ? td_path_of("%lld", (long long)bytes).text : "");
         int64_t created = td_parse_time(td_json_text(result, "created_at"));
         json_object_update_new(result,
                                json_pack("{si so}", "failed", td_json_at(result, "error") != NULL,

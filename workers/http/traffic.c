@@ -162,7 +162,7 @@ json_t *handle_send(const json_t *order, tokdyno_error *error) {
                             (long long)most);
     }
     all.lane_count = (size_t)td_min(streams > 0 ? streams : most, (int64_t)all.count);
-    all.lanes = calloc(all.lane_count, sizeof *all.lanes);
+    all.lanes = calloc(all.lane_count + 1, sizeof *all.lanes);
     for (size_t i = all.lanes ? all.lane_count : 0; i > 0; i--) {
         all.lanes[i - 1].next_idle = all.idle;
         all.idle = &all.lanes[i - 1];
