@@ -46,6 +46,10 @@ class Handler(BaseHTTPRequestHandler):
                 self.wfile.write(body[at : at + 65536])
                 self.server.hub.sent += len(body[at : at + 65536])
 
+    def signature(self):
+        """The real CDN's addresses are good for the range that they were asked with."""
+        return f"for-{self.headers['Range']}"
+
     def do_GET(self):
         hub, address = self.server.hub, urlsplit(self.path)
         hub.requests.append((self.server.role, self.path, self.headers))
@@ -53,6 +57,8 @@ class Handler(BaseHTTPRequestHandler):
         allowed = not hub.token or self.headers["Authorization"] == f"Bearer {hub.token}"
         if hub.busy:
             self.reply(429, Retry_After=hub.busy.pop(0))
+        elif self.server.role == "cdn" and address.query != self.signature():
+            self.reply(403)
         elif self.server.role == "cdn":
             self.send_file(hub, path[1:])
         elif path == f"/api/models/{REPOSITORY}/tree/main":
@@ -63,7 +69,9 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(401, X_Error_Code="GatedRepo")
         else:
             name = quote(path.split("/main/", 1)[1])
-            self.reply(302, Location=f"{hub.cdn_url}/{name}", X_Repo_Commit=COMMIT)
+            self.reply(
+                302, Location=f"{hub.cdn_url}/{name}?{self.signature()}", X_Repo_Commit=COMMIT
+            )
 
     def list_files(self, hub, start, allowed):
         entries = [

@@ -98,3 +98,9 @@ def test_the_quants_to_try_can_be_named():
         in document("fit", "--hardware", "3060", "--quant", "MXFP4")["left_out"]["no_quant"]
     )
     assert_refused(run("fit", "--hardware", "3060", "--quant", "Q9"), "no quant 'Q9'")
+
+
+def test_the_next_step_has_four_bits_or_more():
+    answer = document("fit", "qwen", "--hardware", "4090", "--quant", "Q4_K_M,IQ2_M")
+    assert answer["results"][-1]["model"]["quant"] == "IQ2_M"
+    assert "--quant Q4_K_M" in answer["next"]

@@ -199,3 +199,10 @@ def test_format_1_opens(home):
     [record] = stored("--model", "tiny", "--since", "2026-12-01")
     assert (record["id"], record["decode_tok_s"]["samples"]) == (7, [99.5, 100.5])
     assert "100 tok/s" in run("history", 7).stdout
+
+
+def test_export_to_standard_output_keeps_what_it_is_added_to(tmp_path):
+    (tmp_path / "log").write_text("earlier\n")
+    with (tmp_path / "log").open("a") as log:
+        subprocess.run([TOKDYNO, "export", "-o", "md", "-O", "/dev/stdout"], stdout=log, check=True)
+    assert (tmp_path / "log").read_text().startswith("earlier\n| id |")

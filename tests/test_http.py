@@ -258,12 +258,14 @@ def test_throughput_leaves_out_the_time_when_streams_ran_dry(server):
     assert 2 * 8000 / http["duration_ms"] < http["requests_s"] < 2 / 0.01
 
 
-def test_reasoning_that_is_not_sent_is_no_decode(server):
+@pytest.mark.parametrize("completion", [55, 5])
+def test_reasoning_that_is_not_sent_is_no_decode(server, completion):
     details = {"completion_tokens_details": {"reasoning_tokens": 50}}
-    counts = {"prompt_tokens": 9, "completion_tokens": 55, **details}
+    counts = {"prompt_tokens": 9, "completion_tokens": completion, "total_tokens": 64, **details}
     server.script = lambda _: [*[0.02, delta(content=" tok")] * 5, event({"usage": counts}), DONE]
     measured = bench(server)
     assert measured["decode_tok_s"]["value"] < 100
+    assert measured["http"]["output_tokens"] == 55
     assert (measured["prefill_tok_s"], "hidden_reasoning" in warning_codes(measured)) == (
         None,
         True,

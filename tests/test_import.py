@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from tests import tiny_models
-from tests.support import TOOLS, assert_refused, document, result, run
+from tests.support import TOOLS, assert_refused, document, result, run, tool
 
 FORMATS = ["json", "jsonl", "csv", "md"]
 OLD_MARKDOWN = """\
@@ -163,3 +163,9 @@ def test_a_failed_import_says_where_and_stores_nothing(tmp_path, text, phrases):
     (tmp_path / "bad").write_text(text)
     assert_refused(run("import", tmp_path / "good", tmp_path / "bad"), *phrases)
     assert stored() == []
+
+
+def test_a_run_that_llama_bench_fitted_is_marked(model):
+    flags = ["-m", model, "-p", 0, "-n", 1, "-r", 1, "-fitt", "0,512", "-o", "json"]
+    run("import", "-", input=tool("llama-bench", *flags).stdout)
+    assert [record["imported"]["flags"] for record in stored()] == [None, "-fitt 512"]

@@ -127,3 +127,10 @@ def test_a_repeated_prediction_opens_no_model_until_the_file_changes(tmp_path, r
     ]
     tiny_models.write(model, tiny_models.llama(layers=3), header_only=True)
     assert predict(model, *requests.flags)["model"]["layers"] == 3
+
+
+def test_a_cold_run_does_not_vouch_for_warm_speed(model, engine):
+    answer = document("bench", model, *LENGTHS, "-r", 6, "--no-store", *engine(2))
+    answer["results"][0]["settings"]["mode"] = "cold"
+    assert run("import", "-", input=json.dumps(answer)).returncode == 0
+    assert predict(model, *LENGTHS, *engine())["basis"] == "rehearsal"

@@ -47,6 +47,20 @@ def test_ollama_names(pull, path, name):
     assert result("bench", f"ollama:{name}", *QUICK)["model"]["files"] == [str(blob)]
 
 
+def test_a_newer_manifest_with_several_runners_comes_first(pull, user_home):
+    store = user_home / ".ollama/models"
+    old = store / "manifests/registry.ollama.ai/library/tiny/latest"
+    wanted = pull("registry.ollama.ai/library/tiny/latest", "cd" * 32)
+    old.rename(store / "blobs/sha256-22")
+    pull("registry.ollama.ai/library/tiny/latest")
+    runners = [("mlx", "sha256:33"), ("llamacpp", "sha256:22")]
+    new = store / "manifests-v2/ollama.com/library/tiny/latest"
+    new.parent.mkdir(parents=True)
+    new.write_text(json.dumps({"manifests": [{"runner": r, "digest": d} for r, d in runners]}))
+    assert size("ollama:tiny", 256)["model"]["files"] == [str(wanted)]
+    assert [row["name"] for row in document("models")["results"]] == ["ollama:tiny:latest"]
+
+
 def test_what_ollama_lacks(pull):
     blob = pull("registry.ollama.ai/library/tiny/1b")
     assert_refused(run("predict", "ollama:tiny"), "did you mean ollama:tiny:1b")
@@ -59,9 +73,10 @@ def test_folders(model, tmp_path):
     first = copy(model, tmp_path / "publisher/tiny-GGUF/tiny-Q4_0.gguf")
     copy(model, tmp_path / "publisher/tiny-GGUF/mmproj-F16.gguf")
     assert size(tmp_path / "publisher", 256)["model"]["files"] == [str(first)]
-    copy(model, first.with_name("mtp-tiny-Q4_0.gguf"))
-    assert size(first.parent, 256, "--quant", "Q4_0")["model"]["name"] == first.name
-    first.with_name("mtp-tiny-Q4_0.gguf").unlink()
+    for kind in ("mtp", "dspark"):
+        drafter = copy(model, first.with_name(f"{kind}-tiny-Q4_0.gguf"))
+        assert size(first.parent, 256, "--quant", "Q4_0")["model"]["name"] == first.name
+        drafter.unlink()
     copy(model, first.with_name("tiny.UD-Q4_K_XL.gguf"))
     assert_refused(run("predict", first.parent), "2 models", "Q4_0, UD-Q4_K_XL")
     assert "XL" in size(first.parent, 256, "--quant", "q4_k_xl")["model"]["name"]

@@ -157,7 +157,8 @@ def test_the_flags_are_spelled_for_llama_server(model, rpc_servers):
         ",".join(rpc_servers),
     ]
     assert size(model, 512, *flags)["flags"] == (
-        f"-ngl 999 -ts 3,1 -ot 'a|b=CPU,c=CPU' -ctk q8_0 -fa auto -t 1 -c 512 --rpc {flags[-1]}"
+        f"--rpc {flags[-1]} -ngl 999 -ts 3,1 -ot 'a|b=CPU,c=CPU' -ctk q8_0 -fa auto -t 1 -c 512"
+        " -np 1"
     )
 
 

@@ -46,7 +46,8 @@ def test_gains_add_up_and_llama_server_starts_with_the_flags(tune):
     assert not any("type_k" in each["change"] for each in tuned["candidates"])
     threads = tuned["settings"]["n_threads"]
     assert (
-        tuned["flags"] == f"-ngl 999 -ub 64 -fa off -t 1 -tb {threads} --no-repack -lm none -c 144"
+        tuned["flags"]
+        == f"-ngl 999 -ub 64 -fa off -t 1 -tb {threads} --no-repack -lm none -c 144 -np 1"
     )
     assert tuned["ollama"] == {
         "parameters": {"num_batch": 64, "num_thread": 1, "use_mmap": False, "num_ctx": 144},

@@ -36,7 +36,7 @@ char *tokdyno_result_render(const tokdyno_result *result, const char *format,
                    {"folded", td_report_folded}};
     for (size_t i = 0; i < TD_COUNT(FORMATS); i++) {
         if (strcmp(format, FORMATS[i].name) == 0) {
-            td_text text = {0};
+            td_text text = {.columns = result->columns};
             FORMATS[i].write(&text, result->document);
             char *rendered = td_text_finish(&text);
             return rendered ? rendered : TD_FAIL_NULL(error, TD_NO_MEMORY);

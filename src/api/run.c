@@ -51,8 +51,11 @@ static bool run_command(td_job *job, td_row *row, tokdyno_error *error) {
 
 static void warn_beyond_training(const td_job *job, const td_row *row) {
     int64_t trained = td_json_int(row->result, "model.trained_context");
+    int64_t prompt = td_json_int(row->settings, "n_prompt");
+    int64_t generated = td_json_int(row->settings, "n_gen");
+    /* Only a profile generates after its prompt. */
     int64_t longest =
-        td_max(td_json_int(row->settings, "n_prompt"), td_json_int(row->settings, "n_gen"));
+        job->request->command->id == TD_PROFILE ? prompt + generated : td_max(prompt, generated);
     int64_t used = td_json_at(job->request->given, "n_ctx") && !td_json_at(row->result, "embed")
                        ? td_json_int(row->settings, "n_ctx")
                        : td_json_int(row->settings, "n_depth") + longest;
@@ -230,7 +233,7 @@ static json_t *run(const tokdyno_request *request, tokdyno_error *error) {
 
 tokdyno_result *tokdyno_run(const tokdyno_request *request, tokdyno_error *error) {
     tokdyno_error ignored;
-    tokdyno_result *result = malloc(sizeof *result);
+    tokdyno_result *result = calloc(1, sizeof *result);
     if (!result) {
         return TD_FAIL_NULL(error, TD_NO_MEMORY);
     }

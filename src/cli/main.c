@@ -62,6 +62,7 @@ static int run(tokdyno_request *request) {
     if (!result) {
         return fail(&error);
     }
+    result->columns = terminal_columns(fileno(stdout));
     /* machine's text has the warnings already, and the history's are not about this run. */
     bool has_warnings = (request->command->id == TD_MACHINE && strcmp(format, "text") == 0) ||
                         request->command->id == TD_HISTORY;

@@ -25,6 +25,11 @@ static void on_interrupt(int number) {
     raise(number);
 }
 
+int terminal_columns(int descriptor) {
+    struct winsize size = {0};
+    return ioctl(descriptor, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
 static void draw(const char *activity, double fraction) {
     enum { BAR = 20 };
     char line[256];
@@ -35,11 +40,9 @@ static void draw(const char *activity, double fraction) {
                  "====================", activity);
     }
     /* A line that wraps could not be erased. */
-    struct winsize size = {0};
-    int columns =
-        ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col : 80;
+    int columns = terminal_columns(STDERR_FILENO);
     shown = 1;
-    fprintf(stderr, ERASE_LINE "%.*s", columns - 1, line);
+    fprintf(stderr, ERASE_LINE "%.*s", (columns > 1 ? columns : 80) - 1, line);
 }
 
 static bool draws;

@@ -5,3 +5,6 @@
 
 void show_progress_of(tokdyno_request *request);
 void erase_progress(void);
+
+/* 0 for what is no terminal. */
+int terminal_columns(int descriptor);

@@ -12,15 +12,14 @@ json_t *td_size_model(td_job *job, json_t *source, json_t *settings, tokdyno_err
     json_t *placement =
         td_open_row(&opened, job, &row, error) ? td_predict_memory(&opened, error) : NULL;
     bool mapped = td_list_has("auto mmap mmap+mlock", " ", td_json_text(settings, "load_mode"));
-    json_t *size = placement ? json_pack("{sO sO sO sb sO? sf sO?}", "memory",
-                                         td_json_at(row.result, "memory"), "fit",
-                                         json_object_get(row.result, "fit"), "model",
-                                         td_json_at(row.result, "model"), "generates",
-                                         td_json_flag(opened.reply, "context.generates"), "files",
-                                         td_json_at(source, "files"), "mapped_bytes",
-                                         mapped ? td_json_sum(placement, "mapped_bytes") : 0, "rpc",
-                                         td_json_at(settings, "rpc"))
-                             : NULL;
+    json_t *size =
+        placement ? json_pack("{sO sO sb sO? sf sO?}", "memory", td_json_at(row.result, "memory"),
+                              "model", td_json_at(row.result, "model"), "generates",
+                              td_json_flag(opened.reply, "context.generates"), "files",
+                              td_json_at(source, "files"), "mapped_bytes",
+                              mapped ? td_json_sum(placement, "mapped_bytes") : 0, "rpc",
+                              td_json_at(settings, "rpc"))
+                  : NULL;
     td_close_row(&opened);
     json_decref(placement);
     json_decref(td_finish_row(&row, NULL));

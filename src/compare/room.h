@@ -3,7 +3,7 @@
 
 #include "job/job.h"
 
-/* A new {memory, fit, model, generates, files, mapped_bytes, rpc}, from the header alone. */
+/* A new {memory, model, generates, files, mapped_bytes, rpc}, from the header alone. */
 json_t *td_size_model(td_job *job, json_t *source, json_t *settings, tokdyno_error *error);
 
 /* `second` may be NULL. What is not known is taken to fit. */

@@ -28,7 +28,8 @@ static const char *read_cell(const char *at, const char *limit, char separator, 
 json_t *td_read_csv_row(const char **at, const char *limit, char separator, size_t *count) {
     json_t *cells = json_array();
     size_t filled = 0;
-    for (const char *next = *at; next; next = *next == separator ? next + 1 : NULL) {
+    for (const char *next = *at; next && json_array_size(cells) <= TD_MOST_CELLS;
+         next = *next == separator ? next + 1 : NULL) {
         td_text cell = {0};
         next = read_cell(next, limit, separator, &cell);
         char *text = td_text_finish(&cell);

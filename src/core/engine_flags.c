@@ -45,6 +45,8 @@ json_t *td_llama_flags(const json_t *settings) {
             add_flag(&flags, option, td_json_at(settings, option->key));
         }
     }
+    /* Its default of four slots would take more memory for windows and recurrent states. */
+    td_text_add(&flags, " -np 1");
     char *all = td_text_finish(&flags);
     json_t *text = td_json_new_text(all && *all ? all + 1 : "");
     free(all);
@@ -90,9 +92,7 @@ json_t *td_ollama_settings(const json_t *settings, const json_t *defaults) {
                       (option->commands & TD_TUNABLE &&
                        !json_equal(value, td_json_at(defaults, option->key)));
         if (value && wanted && !tell_ollama(told, settings, option->key)) {
-            json_array_append_new(
-                td_json_at(told, "lacks"),
-                json_string(option->short_name ? option->short_name : option->long_name));
+            json_array_append_new(td_json_at(told, "lacks"), json_string(td_option_flag(option)));
         }
     }
     return told;

@@ -44,7 +44,7 @@ bool td_check_family(const tokdyno_request *request, tokdyno_error *error) {
                                  ? "use --engine browser or node"
                                  : "leave it out";
         return TD_FAIL(error, TOKDYNO_ERROR_USAGE, "%s does not apply to the engine %s; %s",
-                       option->short_name ? option->short_name : option->long_name, engine, remedy);
+                       td_option_flag(option), engine, remedy);
     }
     return true;
 }

@@ -174,7 +174,13 @@ double *td_json_sorted(const json_t *numbers) {
     return sorted;
 }
 
+/* import turns a bare no-break space into a plain one, as web pages have them for plain ones. */
 static int add_bytes(const char *bytes, size_t count, void *text) {
+    for (const char *space; (space = memmem(bytes, count, "\xc2\xa0", 2));) {
+        td_text_add(text, "%.*s\\u00a0", (int)(space - bytes), bytes);
+        count -= (size_t)(space + 2 - bytes);
+        bytes = space + 2;
+    }
     td_text_add_bytes(text, bytes, count);
     return 0;
 }

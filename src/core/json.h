@@ -14,6 +14,9 @@
         for (json_t * item; (item = json_array_get(array, item##_index)); item##_index++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* json_loadb, within limits of nesting and count. */
+json_t *td_json_parse(const char *text, size_t length, size_t flags, json_error_t *fault);
+
 /* A borrowed reference, or NULL where the value is absent or null. */
 json_t *td_json_at(const json_t *root, const char *path);
 

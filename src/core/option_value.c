@@ -9,10 +9,6 @@
 #include <string.h>
 #include <strings.h>
 
-static const char *flag_name(const td_option *option) {
-    return option->short_name ? option->short_name : option->long_name;
-}
-
 /* Moves `*cursor` past the integer. One that overflows saturates, and so fails its range check. */
 static bool read_integer(const char **cursor, int64_t *value) {
     if (!isdigit((unsigned char)(*cursor)[**cursor == '-'])) {
@@ -44,18 +40,18 @@ static bool add_integers(const td_option *option, const char *item, json_t *valu
     if (!valid || *cursor || first < option->least || first > option->most || last > option->most) {
         return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
                        "%s cannot be '%s'; give a whole number from %" PRId64 " to %" PRId64,
-                       flag_name(option), item, option->least, option->most);
+                       td_option_flag(option), item, option->least, option->most);
     }
     if (last < first || step < 1 + multiply || step > option->most || (multiply && first < 1)) {
         return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
                        "the range '%s' of %s does not rise; write one like 1-8, 0-512+128 or 1-8*2",
-                       item, flag_name(option));
+                       item, td_option_flag(option));
     }
     for (int64_t value = first; value <= last; value = multiply ? value * step : value + step) {
         if (json_array_size(values) == TD_MOST_COMBINATIONS) {
             return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
                            "%s has more than %d values; give the range a step, as in 0-4096+512",
-                           flag_name(option), TD_MOST_COMBINATIONS);
+                           td_option_flag(option), TD_MOST_COMBINATIONS);
         }
         json_array_append_new(values, json_integer(value));
     }
@@ -92,7 +88,7 @@ static json_t *parse_decimal(const td_option *option, const char *item, tokdyno_
     json_decref(value);
     return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE,
                         "%s cannot be '%s'; give %s %s %" PRId64 "%s up to %" PRId64 ", like %s",
-                        flag_name(option), item,
+                        td_option_flag(option), item,
                         option->kind == TD_SECONDS ? "seconds" : "a number",
                         positive ? "above" : "from", option->least, positive ? " and" : "",
                         option->most, option->kind == TD_AMOUNT ? "22.5" : "0.5");
@@ -113,7 +109,7 @@ static json_t *parse_choice(const td_option *option, const char *item, tokdyno_e
         return json_string(choice);
     }
     return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE, "%s cannot be '%s'; give one of %s",
-                        flag_name(option), item, option->value);
+                        td_option_flag(option), item, option->value);
 }
 
 json_t *td_option_string(const char *text, tokdyno_error *error) {
@@ -131,7 +127,7 @@ static bool add_item(const td_option *option, const char *item, json_t *values,
     if (!*item) {
         return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
                        "%s has an empty value; write it as %s %s, and lists without spaces",
-                       flag_name(option), flag_name(option), option->value);
+                       td_option_flag(option), td_option_flag(option), option->value);
     }
     switch (option->kind) {
     case TD_INTEGER:

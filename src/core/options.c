@@ -251,3 +251,7 @@ bool td_option_applies(const td_option *option, const td_command *command) {
     return option->commands & command->id ||
            (command->id == TD_FIT && option->use == TD_SETTING && option->commands & TD_PREDICT);
 }
+
+const char *td_option_flag(const td_option *option) {
+    return option->short_name ? option->short_name : option->long_name;
+}

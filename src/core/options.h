@@ -1,4 +1,5 @@
-/* Every command and option, declared once. Parsing, help and docs/options.md come from here. */
+/* Every command and option, declared once. Parsing, help, the manual page and
+ * completions come from here. */
 #pragma once
 
 #include "core/base.h"
@@ -78,3 +79,6 @@ bool td_option_applies(const td_option *option, const td_command *command);
 
 /* Whether results have it in their `settings`. The model is beside those. */
 bool td_is_result_setting(const td_option *option);
+
+/* The shortest way to type it. */
+const char *td_option_flag(const td_option *option);

@@ -60,6 +60,13 @@ bool td_write_output_file(const char *path, const char *text, tokdyno_error *err
     struct stat status;
     char target[PATH_MAX];
     bool exists = stat(path, &status) == 0;
+    /* Replacing the file that standard output goes to would lose what is in it. */
+    struct stat output;
+    if (exists && fstat(STDOUT_FILENO, &output) == 0 && output.st_dev == status.st_dev &&
+        output.st_ino == status.st_ino) {
+        return write_and_close(fdopen(dup(STDOUT_FILENO), "w"), text) ||
+               fail(path, errno, TOKDYNO_ERROR_RUNTIME, error);
+    }
     /* A pipe or a device cannot be replaced. */
     if (exists && (!S_ISREG(status.st_mode) || !realpath(path, target))) {
         return write_and_close(fopen(path, "we"), text) ||

@@ -54,3 +54,9 @@ bool td_is_safe_relative_path(const char *path) {
     return *path && *path != '/' && !td_list_has(path, "/", "..") && !td_list_has(path, "/", ".") &&
            !strstr(path, "//");
 }
+
+td_path td_certificate_bundle(void) {
+    static const char *const BUNDLES[][2] = {
+        {"CURL_CA_BUNDLE", ""}, {"SSL_CERT_FILE", ""}, {"REQUESTS_CA_BUNDLE", ""}};
+    return td_first_place(BUNDLES, TD_COUNT(BUNDLES));
+}

@@ -27,3 +27,6 @@ int64_t td_file_size(const char *path);
 
 /* Whether a name from outside stays below the folder that it is joined to. */
 bool td_is_safe_relative_path(const char *path);
+
+/* The certificates that the environment names, as it does for curl and Python. */
+td_path td_certificate_bundle(void);

@@ -93,3 +93,14 @@ json_t *td_row_error(const tokdyno_error *error, const char *stage) {
         "{ss ss ss sb}", "type", td_error_type(refused ? TOKDYNO_ERROR_UNSUPPORTED : error->code),
         "stage", stage, "message", error->message, "bad_input", error->code == TOKDYNO_ERROR_INPUT);
 }
+
+json_t *td_describe_spread(const json_t *samples) {
+    size_t count = json_array_size(samples);
+    double *sorted = count > 0 ? td_json_sorted(samples) : NULL;
+    json_t *found = sorted ? json_pack("{sf sf sf sf}", "p50", td_quantile(sorted, count, 0.5),
+                                       "p90", td_quantile(sorted, count, 0.9), "p99",
+                                       td_quantile(sorted, count, 0.99), "max", sorted[count - 1])
+                           : json_null();
+    free(sorted);
+    return found;
+}

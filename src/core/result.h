@@ -10,6 +10,7 @@ enum { TD_SCHEMA = 1 };
 
 struct tokdyno_result {
     json_t *document;
+    int columns; /* for its text, or 0 */
 };
 
 /* One without results yet. With a `machine`, it also has an empty `engine`. */
@@ -26,6 +27,9 @@ json_t *td_figure_predicted_rate(int64_t tokens, td_estimate ms);
 json_t *td_figure_measured(const json_t *samples_ms);
 json_t *td_figure_of_rates(const json_t *rates);
 json_t *td_figure_measured_rate(int64_t tokens, const json_t *samples_ms);
+
+/* {p50, p90, p99, max}, or null. */
+json_t *td_describe_spread(const json_t *samples);
 
 /* A metric is a duration if its name ends in _ms, and otherwise a rate. */
 bool td_is_duration(const char *metric);

@@ -1,8 +1,6 @@
 #include "core/text.h"
 
 #include <ctype.h>
-#include <inttypes.h>
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -131,89 +129,4 @@ bool td_list_has(const char *list, const char *separators, const char *word) {
         list += length + (list[length] != '\0');
     }
     return false;
-}
-
-enum { LONGEST_WORD = 40 };
-
-/* Edits between two words, where swapping neighbours is one edit and case is free. */
-static size_t edit_distance(const char *a, const char *b) {
-    size_t rows = strlen(a);
-    size_t columns = strlen(b);
-    if (rows > LONGEST_WORD || columns > LONGEST_WORD) {
-        return SIZE_MAX / 2;
-    }
-    int64_t cost[LONGEST_WORD + 1][LONGEST_WORD + 1];
-    for (size_t i = 0; i <= rows; i++) {
-        for (size_t j = 0; j <= columns; j++) {
-            if (i == 0 || j == 0) {
-                cost[i][j] = (int64_t)(i + j);
-                continue;
-            }
-            bool differ = tolower((unsigned char)a[i - 1]) != tolower((unsigned char)b[j - 1]);
-            cost[i][j] =
-                td_min(td_min(cost[i - 1][j], cost[i][j - 1]) + 1, cost[i - 1][j - 1] + differ);
-            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
-                cost[i][j] = td_min(cost[i][j], cost[i - 2][j - 2] + 1);
-            }
-        }
-    }
-    return (size_t)cost[rows][columns];
-}
-
-void td_suggestion_offer(td_suggestion *suggestion, const char *candidate) {
-    const char *typed = suggestion->typed + strspn(suggestion->typed, "-");
-    const char *word = candidate + strspn(candidate, "-");
-    size_t length = strlen(typed);
-    size_t distance = edit_distance(typed, word);
-    bool shortened =
-        length >= 3 && (strstr(word, typed) || (strlen(word) >= 4 && td_starts_with(typed, word)));
-    /* The start of a long name is a better clue than one edit of a short one. */
-    distance = shortened && distance > 0 ? 1 : 2 * distance;
-    bool close = shortened || distance / 2 <= (length + 1) / 3;
-    if (close && (!suggestion->best || distance < suggestion->distance)) {
-        suggestion->best = candidate;
-        suggestion->distance = distance;
-    }
-}
-
-static td_label with_unit(double number, const char *unit) {
-    int decimals = 0;
-    int64_t scale = 1;
-    while (decimals < 6 && number > 0 && number * (double)scale < 99.95) {
-        decimals++;
-        scale *= 10;
-    }
-    int64_t digits = llround(number * (double)scale);
-    td_label label;
-    if (decimals == 0) {
-        snprintf(label.text, sizeof label.text, "%" PRId64 "%s", digits, unit);
-    } else {
-        snprintf(label.text, sizeof label.text, "%d.%0*d%s", (int)(digits / scale), decimals,
-                 (int)(digits % scale), unit);
-    }
-    return label;
-}
-
-td_label td_label_number(double number) {
-    return with_unit(number, "");
-}
-
-td_label td_label_duration(double ms) {
-    return ms < 999.5 ? with_unit(ms, " ms") : with_unit(ms / 1e3, " s");
-}
-
-td_label td_label_bytes(int64_t bytes) {
-    static const char *const UNITS[] = {" KiB", " MiB", " GiB", " TiB"};
-    if (bytes < 0) {
-        return (td_label){"unknown"};
-    }
-    if (bytes == 0) {
-        return (td_label){"0"};
-    }
-    double amount = (double)bytes / 1024;
-    size_t unit = 0;
-    for (; amount >= 1024 && unit + 1 < TD_COUNT(UNITS); unit++) {
-        amount /= 1024;
-    }
-    return with_unit(amount, UNITS[unit]);
 }

@@ -11,6 +11,7 @@ typedef struct {
     size_t length;
     size_t capacity;
     bool failed;
+    int columns; /* of the terminal that it is for, or 0 */
 } td_text;
 
 void td_text_add_bytes(td_text *text, const char *bytes, size_t count);

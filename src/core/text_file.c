@@ -1,5 +1,6 @@
 #include "core/text_file.h"
 
+#include "core/paths.h"
 #include "core/text.h"
 
 #include <errno.h>
@@ -13,7 +14,8 @@ static bool read_bytes(const char *path, int64_t most_bytes, td_text *bytes, tok
     FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
     char chunk[16384];
     size_t count = 0;
-    while (file && (int64_t)bytes->length <= most_bytes && !bytes->failed &&
+    bool too_large = file != stdin && td_file_size(path) > most_bytes;
+    while (file && !too_large && (int64_t)bytes->length <= most_bytes && !bytes->failed &&
            (count = fread(chunk, 1, sizeof chunk, file)) > 0) {
         td_text_add_bytes(bytes, chunk, count);
     }
@@ -25,7 +27,7 @@ static bool read_bytes(const char *path, int64_t most_bytes, td_text *bytes, tok
     }
     td_text_add_bytes(bytes, "", 0);
     return ok && (!bytes->failed || TD_FAIL(error, TD_NO_MEMORY)) &&
-           ((int64_t)bytes->length <= most_bytes ||
+           ((!too_large && (int64_t)bytes->length <= most_bytes) ||
             TD_FAIL(error, TOKDYNO_ERROR_INPUT, "%s has more than %s; give a part of it", path,
                     td_label_bytes(most_bytes).text));
 }
@@ -102,7 +104,7 @@ json_t *td_read_json_object(char *text, const char *name, tokdyno_error *error) 
         memcpy(at, NONE, sizeof NONE - 1);
     }
     json_error_t fault;
-    json_t *value = json_loads(text, 0, &fault);
+    json_t *value = td_json_parse(text, strlen(text), 0, &fault);
     if (!json_is_object(value)) {
         td_error_set(error, TOKDYNO_ERROR_INPUT,
                      "%s is not a JSON object (line %d: %s); correct it", name,

@@ -190,7 +190,8 @@ td_evidence td_weigh_evidence(const td_calibration *calibration, const td_sample
     neighbour above = {0};
     double error_sum = 0;
     double weight_sum = MODEL_WEIGHT;
-    for (const td_sample *sample = samples; sample < samples + count; sample++) {
+    for (size_t i = 0; i < count; i++) {
+        const td_sample *sample = &samples[i];
         if (!is_relevant(target, sample) || (ignores && ignores(target, sample))) {
             continue;
         }

@@ -91,8 +91,10 @@ static reading read_number(const char *text, bool whole, td_cells row, double *n
     return isnan(*number) ? NO_NUMBER : ambiguous ? AMBIGUOUS : PLAIN;
 }
 
-bool td_read_cell(td_cells row, const char *heading, td_cell_kind kind, json_t **value,
-                  tokdyno_error *error) {
+/* Sets `*value` to a new value, or to NULL for an empty or absent cell. The error names the cell.
+ */
+static bool read_cell(td_cells row, const char *heading, td_cell_kind kind, json_t **value,
+                      tokdyno_error *error) {
     json_t *cell = json_object_get(row.cells, heading);
     const char *text = td_json_text(cell, "");
     *value = NULL;
@@ -124,7 +126,7 @@ bool td_read_cell(td_cells row, const char *heading, td_cell_kind kind, json_t *
 bool td_copy_cell(td_cells row, const char *heading, td_cell_kind kind, json_t *record,
                   const char *path, tokdyno_error *error) {
     json_t *value = NULL;
-    bool ok = td_read_cell(row, heading, kind, &value, error);
+    bool ok = read_cell(row, heading, kind, &value, error);
     if (value) {
         td_json_set_at(record, path, value);
     }

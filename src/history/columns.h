@@ -22,11 +22,6 @@ typedef struct {
     bool grouping_point; /* whether "1.234" may be more than 1000 */
 } td_cells;
 
-/* Sets `*value` to a new value, or to NULL for an empty or absent cell. The error names the cell.
- */
-bool td_read_cell(td_cells row, const char *heading, td_cell_kind kind, json_t **value,
-                  tokdyno_error *error);
-
 /* Reads a cell into its path in `record`. */
 bool td_copy_cell(td_cells row, const char *heading, td_cell_kind kind, json_t *record,
                   const char *path, tokdyno_error *error);

@@ -26,17 +26,23 @@ static bool writes(const exporter *to, const char *format) {
     return strcmp(to->format, format) == 0;
 }
 
+static char *spell_out(const json_t *record) {
+    td_text text = {0};
+    td_text_add_json(&text, record, EXACT);
+    return td_text_finish(&text);
+}
+
 /* The whole record, so that importing loses nothing. Too long a one first gives up its bulk. */
 static json_t *record_cell(json_t *record) {
     static const char *const BULK[] = {"ops", "by_layer", "tokenizer"};
     json_t *copy = json_copy(record);
     json_object_del(copy, "id");
-    char *text = json_dumps(copy, EXACT);
+    char *text = spell_out(copy);
     for (size_t i = 0; i < TD_COUNT(BULK) && text && strlen(text) > LONGEST_CELL; i++) {
         json_object_del(copy, BULK[i]);
         json_object_set_new(copy, "partial", json_true());
         free(text);
-        text = json_dumps(copy, EXACT);
+        text = spell_out(copy);
     }
     json_t *cell = text && strlen(text) <= LONGEST_CELL ? json_string(text) : NULL;
     free(text);

@@ -70,11 +70,12 @@ static bool check_record(const json_t *record, tokdyno_error *error) {
                created);
 }
 
-bool td_import_record(td_importer *in, json_t *record, td_detail detail, tokdyno_error *error) {
+bool td_import_record(td_importer *in, json_t *record, tokdyno_error *error) {
     bool ok = record && check_record(record, error);
     if (ok) {
-        bool partial = td_json_flag(record, "partial") && detail == TD_WHOLE;
-        detail = td_json_flag(record, "summary") ? TD_SUMMARY : partial ? TD_MOST_OF_IT : detail;
+        td_detail detail = td_json_flag(record, "summary")   ? TD_SUMMARY
+                           : td_json_flag(record, "partial") ? TD_MOST_OF_IT
+                                                             : TD_WHOLE;
         int64_t id = 0;
         ok = td_history_add(in->history, record, detail, &id, error);
         in->blamed_line = ok ? in->blamed_line : 0;
@@ -84,57 +85,11 @@ bool td_import_record(td_importer *in, json_t *record, td_detail detail, tokdyno
     return ok;
 }
 
-static bool copy_setting(td_cells row, const char *heading, const td_option *option, json_t *record,
-                         tokdyno_error *error) {
-    td_cell_kind kind =
-        option->kind == TD_DECIMAL || option->kind == TD_AMOUNT ? TD_NUMBER_CELL : TD_TEXT_CELL;
-    return td_copy_cell(row, heading, option->kind == TD_INTEGER ? TD_WHOLE_CELL : kind, record,
-                        td_path_of("settings.%s", option->key).text, error);
-}
-
-/* CSV has a column for each, and Markdown has them as flags. */
-static bool copy_settings(td_cells row, json_t *record, tokdyno_error *error) {
-    td_cells flags = {.cells = json_object()};
-    td_path words = td_path_of("%s", td_json_text(row.cells, "flags"));
-    for (char *rest = words.text; rest;) {
-        const char *flag = strsep(&rest, " ");
-        json_object_set_new(flags.cells, flag, json_string(strsep(&rest, " ")));
-    }
-    bool ok = true;
-    for (const td_option *option = TD_OPTIONS; ok && option->key; option++) {
-        ok = !td_is_result_setting(option) ||
-             (copy_setting(row, td_path_of("settings.%s", option->key).text, option, record,
-                           error) &&
-              copy_setting(flags, option->short_name ? option->short_name : option->long_name,
-                           option, record, error));
-    }
-    json_decref(flags.cells);
-    return ok;
-}
-
-static json_t *record_of_our_row(td_cells row, tokdyno_error *error) {
-    const char *whole = td_json_text(row.cells, "record");
-    json_t *record = *whole ? json_loads(whole, 0, NULL) : json_pack("{sb}", "summary", true);
-    bool ok = json_is_object(record) ||
-              TD_FAIL(error, TOKDYNO_ERROR_INPUT,
-                      "the cell 'record' is damaged; export it again, or empty that cell");
-    for (const td_column *column = TD_COLUMNS + 1; ok && !*whole && column->path; column++) {
-        bool by_path = json_object_get(row.cells, column->path) || !column->heading;
-        ok = td_copy_cell(row, by_path ? column->path : column->heading, column->kind, record,
-                          column->path, error);
-    }
-    if (!ok || (!*whole && !copy_settings(row, record, error))) {
-        json_decref(record);
-        return NULL;
-    }
-    return record;
-}
-
 bool td_import_cells(td_importer *in, td_cells row, tokdyno_error *error) {
     if (json_object_get(row.cells, "uid")) {
-        return td_import_record(in, record_of_our_row(row, error), TD_WHOLE, error);
+        return td_import_record(in, td_record_of_our_row(row, error), error);
     }
-    return td_import_record(in, td_llama_bench_record(row, error), TD_WHOLE, error);
+    return td_import_record(in, td_llama_bench_record(row, error), error);
 }
 
 bool td_are_result_headings(const json_t *headings) {

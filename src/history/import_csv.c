@@ -93,12 +93,13 @@ static bool read_line(td_importer *in, const json_t *headings, char separator, t
     TD_EACH (cell, cells) {
         used += json_string_length(cell) > 0;
     }
-    if (ok && (used > 1 || (used == 1 && count < wanted && starts_as_row))) {
-        ok =
-            ((count >= wanted && filled <= wanted) ||
-             TD_FAIL(error, TOKDYNO_ERROR_INPUT,
-                     "the row has %zu cells for %zu headings; mend or remove it", count, wanted)) &&
-            import_row(in, headings, cells, separator, error);
+    if (ok &&
+        (used > 1 || count > TD_MOST_CELLS || (used == 1 && count < wanted && starts_as_row))) {
+        ok = ((count >= wanted && count <= TD_MOST_CELLS && filled <= wanted) ||
+              TD_FAIL(error, TOKDYNO_ERROR_INPUT,
+                      "the row has %zu%s cells for %zu headings; mend or remove it", count,
+                      count > TD_MOST_CELLS ? " or more" : "", wanted)) &&
+             import_row(in, headings, cells, separator, error);
         snprintf(last_start->text, sizeof last_start->text, "%.30s%c", td_json_text(cells, "0"),
                  separator);
     }

@@ -30,19 +30,19 @@ static bool looks_like_results(const td_importer *in, const char *brace) {
 static bool import_value(td_importer *in, json_t *value, tokdyno_error *error) {
     if (json_object_get(value, "avg_ts") || json_object_get(value, "build_commit")) {
         return td_import_record(in, td_llama_bench_record((td_cells){.cells = value}, error),
-                                TD_WHOLE, error);
+                                error);
     }
     if (td_json_int(value, "schema") > TD_SCHEMA) {
         return TD_FAIL(error, TOKDYNO_ERROR_INPUT,
                        "this is from a newer tokdyno; import it with that one");
     }
     if (td_json_at(value, "uid")) {
-        return td_import_record(in, td_record_of(NULL, value), TD_WHOLE, error);
+        return td_import_record(in, td_record_of(NULL, value), error);
     }
     bool ours = td_json_at(value, "schema") != NULL;
     bool ok = true;
     TD_EACH (result, td_json_at(value, "results")) {
-        ok = ok && (ours ? td_import_record(in, td_record_of(value, result), TD_WHOLE, error)
+        ok = ok && (ours ? td_import_record(in, td_record_of(value, result), error)
                          : import_value(in, result, error));
     }
     return ok;
@@ -51,12 +51,14 @@ static bool import_value(td_importer *in, json_t *value, tokdyno_error *error) {
 /* Reads the object at `brace`, and moves past it. One that is broken and no result is left. */
 static bool read_object(td_importer *in, const char *brace, tokdyno_error *error) {
     json_error_t fault;
-    json_t *value = json_loadb(brace, (size_t)(in->end - brace), JSON_DISABLE_EOF_CHECK, &fault);
+    json_t *value = td_json_parse(brace, (size_t)(in->end - brace), JSON_DISABLE_EOF_CHECK, &fault);
     if (!value) {
         in->blamed_line = in->line + (size_t)td_max(0, fault.line - 1);
         return !looks_like_results(in, brace) ||
                TD_FAIL(error, TOKDYNO_ERROR_INPUT,
-                       "the JSON is broken or cut short (%s); copy it again whole", fault.text);
+                       "the JSON is broken, cut short or too large (%s); copy it again whole, or "
+                       "use 'tokdyno export'",
+                       fault.text);
     }
     in->blamed_line = in->line;
     bool ok = import_value(in, value, error);

@@ -1,6 +1,8 @@
 /* Markdown tables. llama-bench names its build on a line after the table. */
 #include "history/importer.h"
 
+#include "core/csv.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +16,9 @@ static json_t *read_cells(const char *line) {
     const char *at = after_margin(line);
     const char *end = td_line_end(at);
     json_t *cells = *at == '|' ? json_array() : NULL;
-    for (at++; cells && at < end && (at += strspn(at, " \t")) < end; at++) {
+    for (at++; cells && json_array_size(cells) <= TD_MOST_CELLS && at < end &&
+               (at += strspn(at, " \t")) < end;
+         at++) {
         td_text cell = {0};
         for (; at < end && *at != '|'; at++) {
             at += *at == '\\' && ispunct((unsigned char)at[1]);
@@ -78,6 +82,10 @@ static bool import_row(td_importer *in, const json_t *headings, const json_t *ce
     const char *last = td_line_end(in->at);
     while (strchr(" \t", last[-1])) {
         last--;
+    }
+    if (json_array_size(cells) > TD_MOST_CELLS) {
+        return TD_FAIL(error, TOKDYNO_ERROR_INPUT, "the row has over %d cells; remove it",
+                       TD_MOST_CELLS);
     }
     if (json_array_size(cells) != json_array_size(headings) || last[-1] != '|') {
         return TD_FAIL(

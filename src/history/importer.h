@@ -23,7 +23,7 @@ const char *td_line_end(const char *at);
 bool td_import_skip_line(td_importer *in, tokdyno_error *error);
 
 /* Takes over `record`. NULL is a failure that has set the error. */
-bool td_import_record(td_importer *in, json_t *record, td_detail detail, tokdyno_error *error);
+bool td_import_record(td_importer *in, json_t *record, tokdyno_error *error);
 
 /* A row of llama-bench's or of ours. */
 bool td_import_cells(td_importer *in, td_cells row, tokdyno_error *error);
@@ -34,5 +34,6 @@ bool td_import_json(td_importer *in, tokdyno_error *error);
 bool td_import_csv(td_importer *in, tokdyno_error *error);
 bool td_import_markdown(td_importer *in, tokdyno_error *error);
 
-/* Makes a new record of one of llama-bench's tests, in any of its formats. */
+/* Each makes a new record. The first reads one of llama-bench's tests, in any of its formats. */
 json_t *td_llama_bench_record(td_cells row, tokdyno_error *error);
+json_t *td_record_of_our_row(td_cells row, tokdyno_error *error);

@@ -90,16 +90,21 @@ static void copy_switches(const json_t *cells, json_t *record) {
 
 /* Settings that tokdyno lacks, where they are not as usual, or like rows would look the same. */
 static void copy_other_flags(const json_t *cells, json_t *record) {
-    static const char *const OTHERS[][4] = {{"no_kv_offload", "nkvo", "-nkvo", "0 false FALSE"},
-                                            {"embeddings", "embd", "-embd", "0 false FALSE"},
-                                            {"split_mode", "sm", "-sm", "layer"},
-                                            {"main_gpu", "main_gpu", "-mg", "0"},
-                                            {"use_mmap", "mmap", "-mmp", "1 true TRUE"},
-                                            {"load_mode", "lm", "-lm", "auto mmap"},
-                                            {"no_op_offload", "nopo", "-nopo", "0 false FALSE"},
-                                            {"no_host", "noh", "--no-host", "0 false FALSE"},
-                                            {"poll", "poll", "--poll", "50"},
-                                            {"cpu_mask", "cpu_mask", "-C", "0x0"}};
+    static const char *const OTHERS[][4] = {
+        {"no_kv_offload", "nkvo", "-nkvo", "0 false FALSE"},
+        {"embeddings", "embd", "-embd", "0 false FALSE"},
+        {"split_mode", "sm", "-sm", "layer"},
+        {"main_gpu", "main_gpu", "-mg", "0"},
+        {"use_mmap", "mmap", "-mmp", "1 true TRUE"},
+        {"load_mode", "lm", "-lm", "auto mmap"},
+        {"no_op_offload", "nopo", "-nopo", "0 false FALSE"},
+        {"no_host", "noh", "--no-host", "0 false FALSE"},
+        {"fit_target", "fitt", "-fitt", "0"},
+        {"fit_min_ctx", "fitc", "-fitc", "0"},
+        {"lazy_mode", "lazy_mode", "-lzm", "auto"},
+        {"cpu_strict", "cpu_strict", "--cpu-strict", "0 false FALSE"},
+        {"poll", "poll", "--poll", "50"},
+        {"cpu_mask", "cpu_mask", "-C", "0x0"}};
     td_text flags = {0};
     for (size_t i = 0; i < TD_COUNT(OTHERS); i++) {
         const json_t *cell = td_json_at(cells, OTHERS[i][td_json_at(cells, OTHERS[i][0]) ? 0 : 1]);

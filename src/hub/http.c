@@ -10,7 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <time.h>
 
 enum { MOST_REDIRECTS = 10, MOST_TRIES = 4, LONGEST_WAIT_S = 60, CONNECT_S = 20, STALL_S = 60 };
 
@@ -25,9 +24,7 @@ struct td_http {
 typedef struct {
     td_http_get *get;
     bool to_hub, stopped;
-    int64_t offset;
-    int64_t wait_s;
-    char error_code[64];
+    td_reply_head head;
     char failure[CURL_ERROR_SIZE];
 } exchange;
 
@@ -64,10 +61,7 @@ td_http *td_http_open(tokdyno_progress progress, void *user, tokdyno_error *erro
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_S);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)STALL_S);
-    /* The curl program reads these, and its library does not. */
-    static const char *const BUNDLES[][2] = {
-        {"CURL_CA_BUNDLE", ""}, {"SSL_CERT_FILE", ""}, {"REQUESTS_CA_BUNDLE", ""}};
-    td_path bundle = td_first_place(BUNDLES, TD_COUNT(BUNDLES));
+    td_path bundle = td_certificate_bundle();
     if (bundle.text[0]) {
         curl_easy_setopt(curl, CURLOPT_CAINFO, bundle.text);
     }
@@ -105,47 +99,12 @@ static td_path origin_of(const char *url) {
     return origin;
 }
 
-static const char *value_of(const char *line, const char *name) {
-    size_t length = strlen(name);
-    bool named = strncasecmp(line, name, length) == 0 && line[length] == ':';
-    return named ? line + length + 1 + strspn(line + length + 1, " \t") : NULL;
-}
-
-/* Link: <URL>; rel="next", among others, and perhaps relative. */
-static void read_next_page(td_http_get *get, const char *links) {
-    for (const char *link = strchr(links, '<'); link; link = strchr(link + 1, '<')) {
-        size_t length = strcspn(link + 1, ">");
-        const char *parameters = link + 1 + length;
-        const char *next = strstr(parameters, "next");
-        if (next && next < parameters + strcspn(parameters, "<")) {
-            snprintf(get->next_page.text, TD_LONGEST_URL, "%s%.*s",
-                     link[1] == '/' ? origin_of(get->url.text).text : "", (int)length, link + 1);
-        }
-    }
-}
-
 static size_t on_header(char *bytes, size_t size, size_t count, void *user) {
     exchange *now = user;
-    char line[TD_LONGEST_URL];
-    snprintf(line, sizeof line, "%.*s", (int)(size * count), bytes);
-    line[strcspn(line, "\r\n")] = '\0';
-    const char *value = NULL;
-    if (td_starts_with(line, "HTTP/")) {
-        now->get->status = strtol(line + strcspn(line, " "), NULL, 10);
-    } else if ((value = value_of(line, "Content-Range")) && now->get->status == 206) {
-        now->offset = strtoll(value + strcspn(value, "0123456789"), NULL, 10);
-    } else if ((value = value_of(line, "X-Repo-Commit")) && now->to_hub) {
-        snprintf(now->get->commit, sizeof now->get->commit, "%s", value);
-    } else if ((value = value_of(line, "X-Error-Code"))) {
-        snprintf(now->error_code, sizeof now->error_code, "%s", value);
-    } else if ((value = value_of(line, "Link"))) {
-        read_next_page(now->get, value);
-    } else if ((value = value_of(line, "Retry-After"))) {
-        time_t date = strchr(value, ':') ? curl_getdate(value, NULL) : -1;
-        now->wait_s = td_max(0, date > 0 ? date - time(NULL) : strtoll(value, NULL, 10));
-    } else if ((value = value_of(line, "RateLimit")) && strstr(value, "t=") && now->wait_s < 0) {
-        const char *reset = strstr(value, ";t=");
-        now->wait_s = reset && now->get->status == 429 ? strtoll(reset + 3, NULL, 10) : TD_UNKNOWN;
+    td_read_head_line(&now->head, bytes, size * count);
+    now->get->status = now->head.status;
+    if (now->to_hub && now->head.commit[0]) {
+        memcpy(now->get->commit, now->head.commit, sizeof now->get->commit);
     }
     return size * count;
 }
@@ -155,10 +114,18 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *user) {
     exchange *now = user;
     size_t length = size * count;
     bool wanted = now->get->status == 200 || now->get->status == 206;
-    now->stopped = wanted ? !now->get->receive(now->get->user, now->offset, bytes, length)
-                          : now->offset > LONGEST_IGNORED_BODY;
-    now->offset += (int64_t)length;
+    now->stopped = wanted ? !now->get->receive(now->get->user, now->head.offset, bytes, length)
+                          : now->head.offset > LONGEST_IGNORED_BODY;
+    now->head.offset += (int64_t)length;
     return now->stopped ? 0 : length;
+}
+
+static td_url finish_url(td_text *text) {
+    td_url url;
+    char *whole = td_text_finish(text);
+    snprintf(url.text, sizeof url.text, "%s", whole ? whole : "");
+    free(whole);
+    return url;
 }
 
 static bool send_once(td_http *http, exchange *now, tokdyno_error *error) {
@@ -186,9 +153,12 @@ static bool send_once(td_http *http, exchange *now, tokdyno_error *error) {
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, now);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, now->failure);
     get->status = 0;
-    get->next_page.text[0] = '\0';
     CURLcode outcome = curl_easy_perform(curl);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
+    td_text next = {0};
+    td_text_add(&next, "%s%s", now->head.next_page[0] == '/' ? origin.text : "",
+                now->head.next_page);
+    get->next_page = finish_url(&next);
     return outcome == CURLE_OK || now->stopped ||
            TD_FAIL(error, TOKDYNO_ERROR_NETWORK,
                    "cannot get %s from %s (%s); check the network, the proxy and HF_ENDPOINT",
@@ -202,7 +172,7 @@ static bool explain_refusal(const td_http *http, const exchange *last, tokdyno_e
     const char *token_advice =
         http->authorization ? "check that your token has access" : "set HF_TOKEN";
     if (status == 429) {
-        td_label wait = td_label_duration(1e3 * (double)td_max(last->wait_s, LONGEST_WAIT_S));
+        td_label wait = td_label_duration(1e3 * (double)td_max(last->head.wait_s, LONGEST_WAIT_S));
         return TD_FAIL(error, TOKDYNO_ERROR_NETWORK,
                        "the Hub refuses %s for too many requests (429); try again in %s%s", subject,
                        wait.text, http->authorization ? "" : ", or set HF_TOKEN");
@@ -211,12 +181,12 @@ static bool explain_refusal(const td_http *http, const exchange *last, tokdyno_e
         return TD_FAIL(error, TOKDYNO_ERROR_NETWORK,
                        "the server answers %ld for %s; try again later", status, subject);
     }
-    if (strcmp(last->error_code, "GatedRepo") == 0) {
+    if (strcmp(last->head.error_code, "GatedRepo") == 0) {
         return TD_FAIL(error, TOKDYNO_ERROR_INPUT,
                        "%s is gated; accept its terms on its Hugging Face page, and %s", subject,
                        token_advice);
     }
-    if (strcmp(last->error_code, "RevisionNotFound") == 0) {
+    if (strcmp(last->head.error_code, "RevisionNotFound") == 0) {
         return TD_FAIL(error, TOKDYNO_ERROR_INPUT, "%s has no such revision; check the address",
                        subject);
     }
@@ -228,7 +198,7 @@ static bool explain_refusal(const td_http *http, const exchange *last, tokdyno_e
 
 bool td_http_run(td_http *http, td_http_get *get, tokdyno_error *error) {
     for (int redirects = 0, tries = 1;;) {
-        exchange now = {.get = get, .wait_s = TD_UNKNOWN};
+        exchange now = {.get = get, .head.wait_s = TD_UNKNOWN};
         if (!send_once(http, &now, error)) {
             return false;
         }
@@ -238,7 +208,7 @@ bool td_http_run(td_http *http, td_http_get *get, tokdyno_error *error) {
         char *location = NULL;
         curl_easy_getinfo(http->curl, CURLINFO_REDIRECT_URL, &location);
         bool busy = get->status == 429 || (get->status >= 500 && get->status != 501);
-        int64_t wait_s = now.wait_s >= 0 ? now.wait_s : INT64_C(1) << (tries - 1);
+        int64_t wait_s = now.head.wait_s >= 0 ? now.head.wait_s : INT64_C(1) << (tries - 1);
         if (location && redirects++ < MOST_REDIRECTS) {
             snprintf(get->url.text, TD_LONGEST_URL, "%s", location);
         } else if (busy && tries++ < MOST_TRIES && wait_s <= LONGEST_WAIT_S) {
@@ -256,14 +226,6 @@ static void add_escaped(td_text *url, const char *text, bool keep_slashes) {
         td_text_add(url, "%s", escaped ? escaped : "/");
         curl_free(escaped);
     }
-}
-
-static td_url finish_url(td_text *text) {
-    td_url url;
-    char *whole = td_text_finish(text);
-    snprintf(url.text, sizeof url.text, "%s", whole ? whole : "");
-    free(whole);
-    return url;
 }
 
 td_url td_hub_listing_url(const td_hub_address *address) {

@@ -3,10 +3,9 @@
 
 #include "core/error.h"
 #include "hub/address.h"
+#include "hub/reply_head.h"
 
 #include <tokdyno/tokdyno.h>
-
-enum { TD_LONGEST_URL = 8192 };
 
 typedef struct {
     char text[TD_LONGEST_URL];

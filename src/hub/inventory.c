@@ -1,5 +1,6 @@
 #include "hub/inventory.h"
 
+#include "core/text_file.h"
 #include "hub/disk_cache.h"
 #include "model/folder.h"
 #include "model/names.h"
@@ -71,7 +72,7 @@ static void add_lm_studio(json_t *rows, const char *home) {
     static const char *const HOMES[] = {".lmstudio", ".cache/lm-studio"};
     for (size_t i = 0; i < TD_COUNT(HOMES); i++) {
         json_t *settings =
-            json_load_file(td_path_of("%s/%s/settings.json", home, HOMES[i]).text, 0, NULL);
+            td_read_json_file(td_path_of("%s/%s/settings.json", home, HOMES[i]).text, NULL);
         if (td_json_text(settings, "downloadsFolder")[0] == '/') {
             add_folder(rows, td_json_text(settings, "downloadsFolder"), DEEPEST_MODEL, "LM Studio");
         }

@@ -46,7 +46,7 @@ json_t *td_list_remote_files(const td_hub_address *address, tokdyno_error *error
         get.url = get.next_page;
         get.user = &page;
         ok = td_http_run(http, &get, error);
-        json_t *entries = ok && page.data ? json_loadb(page.data, page.length, 0, NULL) : NULL;
+        json_t *entries = ok && page.data ? td_json_parse(page.data, page.length, 0, NULL) : NULL;
         ok = ok && ((json_is_array(entries) && pages < MOST_PAGES) ||
                     TD_FAIL(error, TOKDYNO_ERROR_NETWORK,
                             "the server's listing of %s is not a list of files that ends; check "

@@ -13,20 +13,14 @@
 #define FIRST_RANGE (256 * TD_KIB)
 #define LATER_RANGE (2 * TD_MIB)
 
-typedef struct {
-    td_text start; /* of the file */
-    size_t looked_at;
-    int64_t length;
-} gathering;
-
-static void look_for_end(gathering *so_far) {
+static void look_for_end(td_partial_header *so_far) {
     so_far->looked_at = so_far->start.length;
     so_far->length = td_gguf_header_length(so_far->start.data, so_far->start.length);
 }
 
 /* A server that ignores the range sends the whole file, so this hangs up once it has enough. */
-static bool receive(void *user, int64_t offset, const char *bytes, size_t count) {
-    gathering *so_far = user;
+bool td_gather_header(void *user, int64_t offset, const char *bytes, size_t count) {
+    td_partial_header *so_far = user;
     int64_t known = (int64_t)so_far->start.length - offset;
     if (known >= 0 && known < (int64_t)count) {
         td_text_add_bytes(&so_far->start, bytes + known, count - (size_t)known);
@@ -38,8 +32,11 @@ static bool receive(void *user, int64_t offset, const char *bytes, size_t count)
 }
 
 static bool gather(td_http *http, td_http_get *get, int64_t size, tokdyno_error *error) {
-    gathering *so_far = get->user;
+    td_partial_header *so_far = get->user;
+    const td_url on_hub = get->url;
     while (so_far->length == TD_HEADER_GOES_ON && (int64_t)so_far->start.length < size) {
+        /* The address that the Hub redirects to may be signed for one range alone. */
+        get->url = on_hub;
         get->from = (int64_t)so_far->start.length;
         get->to = td_min(size, get->from + (get->from > 0 ? LATER_RANGE : FIRST_RANGE));
         bool answered = td_http_run(http, get, error);
@@ -81,9 +78,9 @@ int td_fetch_header(td_http *http, const td_hub_address *address, const json_t *
                     tokdyno_error *error) {
     const char *path = td_json_text(file, "path");
     td_path subject = td_path_of("%s of hf:%s", path, address->repository);
-    gathering so_far = {0};
+    td_partial_header so_far = {0};
     td_http_get get = {.url = td_hub_file_url(address, path),
-                       .receive = receive,
+                       .receive = td_gather_header,
                        .user = &so_far,
                        .subject = subject.text};
     td_http_progress(http, td_path_of("fetching the header of %s", td_base_name(path)).text, -1);

@@ -1,20 +1,13 @@
 #include "job/job.h"
 
-#include "catalog/shaped_source.h"
-#include "core/calendar.h"
-#include "core/clock.h"
 #include "core/text.h"
 #include "engine/locate.h"
-#include "hub/hub.h"
 #include "machine/findings.h"
 #include "machine/machine.h"
-#include "store/digest.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <time.h>
 
 static void forward_progress(void *job, double fraction) {
     td_job_progress(job, ((td_job *)job)->activity, fraction);
@@ -151,145 +144,4 @@ void td_job_notice(const td_job *job, const char *text) {
     if (*text && job->request->progress) {
         job->request->progress(job->request->progress_user, text, TOKDYNO_NOTICE);
     }
-}
-
-bool td_is_loopback_server(const json_t *device) {
-    const char *endpoint = td_json_text(device, "description");
-    return strcmp(td_json_text(device, "backend"), "RPC") == 0 &&
-           (td_starts_with(endpoint, "127.") || td_starts_with(endpoint, "localhost:"));
-}
-
-td_watch td_watch_start(const td_worker *worker) {
-    struct rusage ended = {0};
-    getrusage(RUSAGE_CHILDREN, &ended);
-    double ended_ms = 1e3 * (double)(ended.ru_utime.tv_sec + ended.ru_stime.tv_sec) +
-                      (double)(ended.ru_utime.tv_usec + ended.ru_stime.tv_usec) / 1e3;
-    return (td_watch){td_os_activity(""), td_clock_ms(CLOCK_PROCESS_CPUTIME_ID) + ended_ms +
-                                              (worker ? td_worker_cpu_ms(worker) : 0)};
-}
-
-bool td_watch_end(const td_job *job, td_watch started, const td_worker *worker, int64_t threads,
-                  json_t *warnings) {
-    td_watch now = td_watch_start(worker);
-    /* The work of a server on this machine cannot be told from other load. */
-    TD_EACH (device, td_json_at(job->machine, "devices")) {
-        now.own_cpu_ms = td_is_loopback_server(device) ? NAN : now.own_cpu_ms;
-    }
-    return td_find_disturbance(job->machine, started.activity, now.activity,
-                               now.own_cpu_ms - started.own_cpu_ms, threads, warnings);
-}
-
-td_row td_start_row(json_t *source, json_t *settings) {
-    json_t *model = source
-                        ? json_pack("{sO sO? sO? sO? sn}", "name", td_json_at(source, "name"), "id",
-                                    td_json_at(source, "id"), "quant", td_json_at(source, "quant"),
-                                    "origin", td_json_at(source, "origin"), "files")
-                        : NULL;
-    return (td_row){.source = source,
-                    .settings = settings,
-                    .result = json_pack("{sn ss sn so* sO}", "id", "uid", td_random_uid().text,
-                                        "created_at", "model", model, "settings", settings),
-                    .warnings = json_array(),
-                    .stage = "load"};
-}
-
-json_t *td_finish_row(td_row *row, const tokdyno_error *failure) {
-    json_object_update_new(row->result,
-                           json_pack("{so so? ss}", "warnings", row->warnings, "error",
-                                     failure ? td_row_error(failure, row->stage) : NULL,
-                                     "created_at", td_label_utc(time(NULL)).text));
-    return row->result;
-}
-
-void td_row_note_model(td_row *row, const json_t *reply) {
-    json_object_update(td_json_at(row->result, "model"), td_json_at(reply, "model"));
-    json_object_set(row->result, "devices_used", td_json_at(reply, "devices_used"));
-}
-
-json_t *td_row_open_model(td_row *row, td_worker *worker, json_t *request, double limit_ms,
-                          tokdyno_error *error) {
-    json_t *settings = json_copy(row->settings);
-    json_object_update(settings, td_json_at(request, "instead"));
-    json_object_del(request, "instead");
-    json_object_update_new(request, json_pack("{so so}", "model",
-                                              td_json_at(row->source, "config")
-                                                  ? td_source_for_worker(row->source)
-                                                  : json_incref(row->source),
-                                              "settings", settings));
-    json_t *reply = td_worker_call(worker, request, limit_ms, error);
-    td_row_note_model(row, reply);
-    /* llama.cpp meets many impossible values in a header with an assertion. */
-    bool asserted = !reply && !td_worker_alive(worker) && error->code == TOKDYNO_ERROR_RUNTIME &&
-                    strstr(error->message, "the engine crashed");
-    if (asserted) {
-        td_error_set(error, TOKDYNO_ERROR_INPUT,
-                     "%s while opening %s; its header may be damaged, so download it again, or try "
-                     "other settings or a newer engine",
-                     error->message, td_json_text(row->source, "name"));
-    }
-    return reply;
-}
-
-json_t *td_row_run(td_row *row, td_worker *worker, json_t *request, tokdyno_error *error) {
-    json_t *reply = td_worker_call(worker, request, TD_NO_LIMIT, error);
-    if (!reply && error->code == TOKDYNO_ERROR_RUNTIME && !strchr(error->message, ';')) {
-        td_error_set(error, error->code,
-                     "%s; try a smaller -d or -p, other settings or another engine",
-                     error->message);
-    }
-    if (td_json_int(reply, "peak_rss_bytes") > td_json_int(row->result, "peak_rss_bytes")) {
-        json_object_set(row->result, "peak_rss_bytes", td_json_at(reply, "peak_rss_bytes"));
-    }
-    return reply;
-}
-
-static void show_fetching(void *job, const char *activity, double fraction) {
-    td_job_progress(job, activity, fraction);
-    ((td_job *)job)->activity = "";
-}
-
-static bool fetch(td_job *job, td_row *row, bool whole, tokdyno_error *error) {
-    bool was_here = td_json_at(row->source, "files") != NULL;
-    if (!td_hub_fetch(row->source, whole, show_fetching, job, error)) {
-        return false;
-    }
-    bool headers_only = td_json_at(row->source, "descriptors.0") != NULL;
-    if (headers_only && !was_here) {
-        /* It was started too early to have inherited them. */
-        td_worker_stop(job->unused_worker);
-        job->unused_worker = NULL;
-    }
-    if (!headers_only) {
-        json_object_set(td_json_at(row->result, "model"), "files",
-                        td_json_at(row->source, "files"));
-    }
-    if (td_json_flag(row->source, "stale")) {
-        td_warn(row->warnings, "hub_unreachable", "Check the network, or set HF_HUB_OFFLINE=1.",
-                "The Hub cannot be reached, so only what is in the cache was used.");
-    }
-    return true;
-}
-
-bool td_row_get_headers(td_job *job, td_row *row, tokdyno_error *error) {
-    return fetch(job, row, false, error);
-}
-
-bool td_row_get_weights(td_job *job, td_row *row, tokdyno_error *error) {
-    return (!td_json_at(row->source, "config") ||
-            TD_FAIL(error, TOKDYNO_ERROR_USAGE,
-                    "%s is a shape with no weights; use predict, or give a GGUF file",
-                    td_json_text(row->source, "name"))) &&
-           fetch(job, row, true, error);
-}
-
-td_lengths td_row_lengths(td_row *row, bool generates) {
-    td_lengths lengths = {td_json_int(row->settings, "n_prompt"),
-                          td_json_int(row->settings, "n_gen"),
-                          td_json_int(row->settings, "n_depth")};
-    if (!generates) {
-        lengths.generated = lengths.depth = 0;
-        td_warn(row->warnings, "encoder", "Read prefill as the speed of encoding.",
-                "This model keeps no context, so -n and -d do not apply to it.");
-    }
-    return lengths;
 }

@@ -45,7 +45,8 @@ int64_t td_read_number(const char *root, const char *folder, const char *name) {
     return number;
 }
 
-const char *td_find_field(const char *text, const char *key) {
+/* For lines like "key: value", "key value" or "key=value". `text` may be NULL. */
+static const char *find_field(const char *text, const char *key) {
     static const char SEPARATORS[] = " \t:=\"";
     for (const char *line = text; line; line = strchr(line, '\n')) {
         line += *line == '\n';
@@ -58,11 +59,11 @@ const char *td_find_field(const char *text, const char *key) {
 }
 
 int64_t td_field_number(const char *text, const char *key) {
-    return leading_number(td_find_field(text, key));
+    return leading_number(find_field(text, key));
 }
 
 void td_copy_field(const char *text, const char *key, char *target, size_t size) {
-    const char *value = td_find_field(text, key);
+    const char *value = find_field(text, key);
     if (value) {
         snprintf(target, size, "%.*s", (int)strcspn(value, "\"\n"), value);
     }

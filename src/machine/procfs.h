@@ -9,7 +9,5 @@ TD_PRINTF(2) char *td_read_file(const char *root, const char *format, ...);
 /* The number that the file `name` in a folder starts with, or TD_UNKNOWN. */
 int64_t td_read_number(const char *root, const char *folder, const char *name);
 
-/* For lines like "key: value", "key value" or "key=value". `text` may be NULL. */
-const char *td_find_field(const char *text, const char *key);
 int64_t td_field_number(const char *text, const char *key);
 void td_copy_field(const char *text, const char *key, char *target, size_t size);

@@ -118,13 +118,8 @@ bool td_bench_row(td_job *job, td_row *row, tokdyno_error *error) {
     size_t left = json_array_size(names);
     json_object_set_new(row->result, "suites", names);
     const json_t *values = job->request->values;
-    td_suite whole = {job,
-                      row,
-                      {td_json_int(values, "repetitions"),
-                       td_json_number(values, "precision") / 100,
-                       td_now_ms() + 1e3 * td_json_number(values, "max_time")},
-                      strcmp(td_json_text(row->settings, "mode"), "cold") == 0,
-                      left == 1};
+    td_suite whole = {job, row, td_repeats_of(values),
+                      strcmp(td_json_text(row->settings, "mode"), "cold") == 0, left == 1};
     for (size_t i = 0; i < SUITES; i++) {
         td_suite one = whole;
         if (chosen[i]) {

@@ -122,3 +122,9 @@ void td_judge_samples(td_repeats plan, const char *what, const json_t *samples_m
                 td_label_number(100 * plan.precision).text, what, reached);
     }
 }
+
+td_repeats td_repeats_of(const json_t *values) {
+    return (td_repeats){td_json_int(values, "repetitions"),
+                        td_json_number(values, "precision") / 100,
+                        td_now_ms() + 1e3 * td_json_number(values, "max_time")};
+}

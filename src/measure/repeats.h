@@ -9,6 +9,11 @@ typedef struct {
     double end_ms;
 } td_repeats;
 
+enum { TD_FEWEST_FOR_AN_INTERVAL = 6, TD_LATER_INFERENCES = 3 };
+
+/* From a request's values, with the time counted from now. */
+td_repeats td_repeats_of(const json_t *values);
+
 /* Whether the median's interval is within the precision. */
 bool td_is_precise(td_repeats plan, const json_t *samples_ms);
 

@@ -55,18 +55,6 @@ static json_t *time_request(const json_t *reply, json_t *gaps) {
     return timed;
 }
 
-static json_t *describe_gaps(const json_t *gaps) {
-    size_t count = json_array_size(gaps);
-    double *sorted = count > 0 ? td_json_sorted(gaps) : NULL;
-    json_t *described =
-        sorted ? json_pack("{sf sf sf sf sI}", "p50", td_quantile(sorted, count, 0.5), "p90",
-                           td_quantile(sorted, count, 0.9), "p99", td_quantile(sorted, count, 0.99),
-                           "max", sorted[count - 1], "count", (json_int_t)count)
-               : json_null();
-    free(sorted);
-    return described;
-}
-
 static json_t *summarize(const json_t *temperature, const json_t *reply, const json_t *requests,
                          const json_t *gaps) {
     json_t *entry =
@@ -78,12 +66,12 @@ static json_t *summarize(const json_t *temperature, const json_t *reply, const j
                                           "sampling_ms"};
     for (size_t i = 0; i < TD_COUNT(FIGURES); i++) {
         json_t *samples = td_json_pluck(requests, FIGURES[i]);
-        json_object_set_new(entry, FIGURES[i],
-                            td_ends_with(FIGURES[i], "_ms") ? td_figure_measured(samples)
-                                                            : td_figure_of_rates(samples));
+        json_object_set_new(entry, FIGURES[i], td_figure_of_metric(FIGURES[i], samples));
         json_decref(samples);
     }
-    json_object_set_new(entry, "gap_ms", describe_gaps(gaps));
+    json_t *spread = td_describe_spread(gaps);
+    td_json_add(spread, "count", (int64_t)json_array_size(gaps));
+    json_object_set_new(entry, "gap_ms", spread);
     return entry;
 }
 

@@ -2,7 +2,7 @@
 #include "core/clock.h"
 #include "measure/suite.h"
 
-enum { LATER_INFERENCES = 3, USUAL_PROMPT = 16, USUAL_GENERATED = 4 };
+enum { USUAL_PROMPT = 16, USUAL_GENERATED = 4 };
 
 typedef struct {
     td_suite *suite;
@@ -52,7 +52,7 @@ static bool repeat(load_test *test, tokdyno_error *error) {
                                      length_of(suite, "n_gen", all.generated, USUAL_GENERATED), 0};
         td_job_progress(suite->job, "timing inference", -1);
     }
-    for (int i = 0; ok && i <= LATER_INFERENCES; i++) {
+    for (int i = 0; ok && i <= TD_LATER_INFERENCES; i++) {
         ok = infer(test, loaded.worker, i == 0 ? test->first_ms : test->later_ms, error);
     }
     td_suite_unload(&loaded);

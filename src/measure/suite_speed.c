@@ -11,7 +11,7 @@ enum { MOST_WARM_UPS = 10, FIRST_PROMPT = 16, FIRST_GENERATED = 1 };
 
 /* A slow decode gives several samples a run, if its speed hardly changes along the way. */
 #define SHORTEST_PART_MS 250.0
-enum { MOST_PARTS = 8, FEWEST_FOR_AN_INTERVAL = 6 };
+enum { MOST_PARTS = 8 };
 
 enum { PREFILL, DECODE, PHASES };
 
@@ -111,7 +111,7 @@ static bool is_settled(const speed_test *test, const phase *of) {
 static int64_t lacking_for_interval(const phase *of) {
     return of->tokens == 0
                ? 0
-               : td_max(0, FEWEST_FOR_AN_INTERVAL - (int64_t)json_array_size(of->samples_ms));
+               : td_max(0, TD_FEWEST_FOR_AN_INTERVAL - (int64_t)json_array_size(of->samples_ms));
 }
 
 /* A phase that has an interval leaves the time to one that could still get one. */

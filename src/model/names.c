@@ -140,7 +140,7 @@ static int match_of(const json_t *model, const char *selector) {
     }
     /* A small model that drafts for the real one has its quant, and must be named as a file. */
     const char *name = td_base_name(td_json_text(model, "path"));
-    if (td_list_has("mtp draft dflash eagle3", " ",
+    if (td_list_has("mtp draft dflash dspark eagle3", " ",
                     td_path_of("%.*s", (int)strcspn(name, "-"), name).text)) {
         return 0;
     }

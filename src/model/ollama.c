@@ -13,8 +13,7 @@
 #include <unistd.h>
 
 /* Manifests lie in HOST/NAMESPACE/NAME/TAG, and a name leaves out the usual first two. */
-#define USUAL_HOST "registry.ollama.ai/"
-#define USUAL_NAMESPACE "library/"
+static const char *const USUAL_STARTS[] = {"registry.ollama.ai/", "ollama.com/", "library/"};
 
 static json_t *list_stores(void) {
     static const char *const OWN[][2] = {{"OLLAMA_MODELS", ""}, {"HOME", "/.ollama/models"}};
@@ -22,13 +21,15 @@ static json_t *list_stores(void) {
     /* The others are where the Linux service keeps them. */
     return td_getenv("OLLAMA_MODELS")
                ? json_pack("[s]", own.text)
-               : json_pack("[sss]", own.text, "/usr/share/ollama/.ollama/models",
-                           "/var/lib/ollama/.ollama/models");
+               : json_pack("[ssss]", own.text, "/usr/share/ollama/.ollama/models",
+                           "/var/lib/ollama/.ollama/models", "/var/lib/ollama");
 }
 
 static const char *without_usual_start(const char *name) {
-    name += td_starts_with(name, USUAL_HOST) ? strlen(USUAL_HOST) : 0;
-    return name + (td_starts_with(name, USUAL_NAMESPACE) ? strlen(USUAL_NAMESPACE) : 0);
+    for (size_t i = 0; i < TD_COUNT(USUAL_STARTS); i++) {
+        name += td_starts_with(name, USUAL_STARTS[i]) ? strlen(USUAL_STARTS[i]) : 0;
+    }
+    return name;
 }
 
 /* sha256:HEX is kept as blobs/sha256-HEX. */
@@ -39,10 +40,27 @@ static td_path blob_of(const char *store, const json_t *layer) {
                  : (td_path){""};
 }
 
+/* A manifest may list one for each of Ollama's runners. Of those with GGUF, it prefers llama.cpp.
+ */
+static json_t *read_manifest(const char *store, const char *path) {
+    json_t *manifest = td_read_json_file(path, NULL);
+    const json_t *variants = td_json_at(manifest, "manifests");
+    json_t *entry = td_json_find(variants, "runner", "llamacpp");
+    entry = entry ? entry : td_json_find(variants, "runner", "ggml");
+    if (!entry) {
+        return manifest;
+    }
+    json_t *chosen = td_json_at(entry, "layers")
+                         ? json_incref(entry)
+                         : td_read_json_file(blob_of(store, entry).text, NULL);
+    json_decref(manifest);
+    return chosen;
+}
+
 static json_t *describe_model(const char *store, const json_t *file) {
     const char *path = without_usual_start(td_json_text(file, "path"));
     const char *tag = td_base_name(path);
-    json_t *manifest = tag > path ? td_read_json_file(td_json_text(file, "local"), NULL) : NULL;
+    json_t *manifest = tag > path ? read_manifest(store, td_json_text(file, "local")) : NULL;
     const json_t *layer = td_json_find(td_json_at(manifest, "layers"), "mediaType",
                                        "application/vnd.ollama.image.model");
     td_path blob = blob_of(store, layer);
@@ -62,16 +80,23 @@ static json_t *describe_model(const char *store, const json_t *file) {
     return model;
 }
 
+static void add_models(json_t *models, const char *store, const char *folder) {
+    json_t *manifests = td_list_files(td_path_of("%s/%s", store, folder).text, 3);
+    TD_EACH (file, manifests) {
+        json_t *model = describe_model(store, file);
+        bool known = td_json_find(models, "name", td_json_text(model, "name")) != NULL;
+        json_array_append(models, known ? NULL : model);
+        json_decref(model);
+    }
+    json_decref(manifests);
+}
+
 json_t *td_ollama_models(void) {
     json_t *models = json_array();
     json_t *stores = list_stores();
     TD_EACH (store, stores) {
-        json_t *manifests =
-            td_list_files(td_path_of("%s/manifests", json_string_value(store)).text, 3);
-        TD_EACH (file, manifests) {
-            json_array_append_new(models, describe_model(json_string_value(store), file));
-        }
-        json_decref(manifests);
+        add_models(models, json_string_value(store), "manifests-v2");
+        add_models(models, json_string_value(store), "manifests");
     }
     json_decref(stores);
     return models;

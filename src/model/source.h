@@ -1,4 +1,5 @@
-/* Turns a model's name into what a worker needs to open it: {name, files} or {name, shape}. */
+/* Turns a model's name into what a worker needs to open it: {name, files} or {name, quant, config}.
+ */
 #pragma once
 
 #include "core/error.h"

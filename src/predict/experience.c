@@ -152,8 +152,11 @@ bool td_has_same_settings(const td_job *job, const td_row *row, const json_t *re
     int64_t layers = td_json_int(row->result, "model.layers");
     bool same = true;
     for (const td_option *option = TD_OPTIONS; same && option->key; option++) {
+        if (!(option->commands & TD_BENCH)) {
+            continue;
+        }
         if (td_list_has("n_threads n_batch n_ubatch type_k type_v flash_attn n_parallel "
-                        "tensor_buft_overrides rpc n_threads_batch repack load_mode",
+                        "tensor_buft_overrides rpc n_threads_batch repack load_mode mode",
                         " ", option->key) ||
             (offloads &&
              td_list_has("n_gpu_layers n_cpu_moe devices tensor_split", " ", option->key))) {

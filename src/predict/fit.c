@@ -141,7 +141,7 @@ static json_t *command_for(const td_job *job, const json_t *result) {
             td_list_has("json output refresh", " ", option->key)) {
             continue;
         }
-        td_text_add(&line, " %s", option->short_name ? option->short_name : option->long_name);
+        td_text_add(&line, " %s", td_option_flag(option));
         json_t *values = json_is_array(value) ? json_incref(value) : json_pack("[O]", value);
         TD_EACH (item, option->kind == TD_SWITCH ? NULL : values) {
             td_text_add(&line, item_index ? "," : " ");
@@ -159,13 +159,18 @@ static json_t *command_for(const td_job *job, const json_t *result) {
     return command;
 }
 
+static bool has_under_four_bits(const char *quant) {
+    const char *bits = strchr(quant, 'Q');
+    return bits && bits[1] >= '1' && bits[1] <= '3';
+}
+
 static void finish(const td_job *job, json_t *left_out) {
     json_t *results = td_json_at(job->document, "results");
     td_json_sort(results, by_size);
     const json_t *next = json_array_get(results, 0);
     TD_EACH (result, results) {
         bool sound = strcmp(td_json_text(result, "fit"), "fits") == 0 &&
-                     !td_list_has("Q3_K_M Q2_K", " ", td_json_text(result, "model.quant"));
+                     !has_under_four_bits(td_json_text(result, "model.quant"));
         next = sound && decode_speed(result) >= READING_SPEED ? result : next;
     }
     json_object_update_new(job->document,

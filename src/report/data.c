@@ -65,7 +65,7 @@ static void add_quoted(td_text *out, const char *text) {
 void td_report_csv_cell(td_text *out, const json_t *value) {
     if (json_is_string(value)) {
         add_quoted(out, json_string_value(value));
-    } else if (json_is_array(value)) {
+    } else if (json_is_array(value) || json_is_object(value)) {
         td_text list = {0};
         add_json(&list, value, JSON_COMPACT);
         char *text = td_text_finish(&list);

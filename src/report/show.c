@@ -140,8 +140,7 @@ void td_show_flags(td_text *out, const json_t *settings) {
         td_setting_label label = td_show_setting(value);
         bool always = td_list_has("n_prompt n_gen", " ", option->key);
         if (value && (always || !option->fallback || strcmp(label.text, option->fallback) != 0)) {
-            td_text_add(out, " %s %s", option->short_name ? option->short_name : option->long_name,
-                        label.text);
+            td_text_add(out, " %s %s", td_option_flag(option), label.text);
         }
     }
 }
@@ -178,4 +177,38 @@ void td_show_text(td_text *out, const char *text, const char *indent) {
         td_text_add(out, "%s%s\n", *line ? indent : "", line);
     }
     free(lines);
+}
+
+void td_show_hardware(td_text *out, const json_t *hardware) {
+    const json_t *devices = td_json_at(hardware, "devices");
+    td_text_add(out, "%s%s, with %s: ", td_json_text(hardware, "name"),
+                td_json_flag(hardware, "announced") ? " (announced)" : "",
+                td_json_text(hardware, "backend"));
+    bool alike = true;
+    TD_EACH (device, devices) {
+        alike &= json_equal(device, json_array_get(devices, 0)) != 0;
+    }
+    TD_EACH (device, devices) {
+        if (device_index == 0 || !alike) {
+            bool own_backend =
+                !json_equal(td_json_at(device, "backend"), td_json_at(hardware, "backend"));
+            td_text_add(out, "%s%s%s%s%s GB at %s GB/s", device_index ? " and " : "",
+                        own_backend ? "with " : "",
+                        own_backend ? td_json_text(device, "backend") : "", own_backend ? " " : "",
+                        td_show_amount(td_json_number(device, "memory_gb")).text,
+                        td_show_amount(td_json_number(device, "bandwidth_gbs")).text);
+        }
+    }
+    td_text_add(out, "%s, %s%% usable", alike && json_array_size(devices) > 1 ? " each" : "",
+                td_show_amount(td_json_number(devices, "0.usable_percent")).text);
+    if (td_json_at(hardware, "ram_gb")) {
+        td_text_add(out, "; %s GB of RAM", td_show_amount(td_json_number(hardware, "ram_gb")).text);
+    }
+}
+
+td_label td_show_parameters(double count) {
+    td_label label;
+    snprintf(label.text, sizeof label.text, "%.30s%s",
+             td_label_number(count / (count < 1e9 ? 1e6 : 1e9)).text, count < 1e9 ? "M" : "B");
+    return label;
 }

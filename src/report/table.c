@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-enum { MOST_COLUMNS = 32 };
+enum { MOST_COLUMNS = 32, GAP = 2 };
 
 json_t *td_table_add_row(json_t *table) {
     json_t *row = json_array();
@@ -38,17 +38,15 @@ static int characters(const char *text) {
     return count;
 }
 
-static void write_aligned(td_text *out, const json_t *table) {
-    int widths[MOST_COLUMNS] = {0};
-    TD_EACH (row, table) {
-        TD_EACH (cell, row) {
-            int *width = &widths[cell_index % MOST_COLUMNS];
-            *width = (int)td_max(*width, characters(text_of(cell, row_index)));
-        }
-    }
+/* The first column, and those from `first` up to `end`. */
+static void write_columns(td_text *out, const json_t *table, const int *widths, size_t first,
+                          size_t end) {
     TD_EACH (row, table) {
         int owed = 0; /* spaces, written only if something follows them */
         TD_EACH (cell, row) {
+            if (cell_index > 0 && (cell_index < first || cell_index >= end)) {
+                continue;
+            }
             int padding = widths[cell_index % MOST_COLUMNS] - characters(text_of(cell, row_index));
             bool right = !is_to_the_left(table, cell_index);
             owed += right ? padding : 0;
@@ -56,10 +54,37 @@ static void write_aligned(td_text *out, const json_t *table) {
                 td_text_add(out, "%*s%s", owed, "", text_of(cell, row_index));
                 owed = 0;
             }
-            owed += 2 + (right ? 0 : padding);
+            owed += GAP + (right ? 0 : padding);
         }
         td_text_add(out, "\n");
     }
+}
+
+/* Columns that a terminal has no room for follow below, as wrapped rows could not be read. */
+static void write_aligned(td_text *out, const json_t *table) {
+    int widths[MOST_COLUMNS] = {0};
+    size_t count = 0;
+    TD_EACH (row, table) {
+        TD_EACH (cell, row) {
+            int *width = &widths[cell_index % MOST_COLUMNS];
+            *width = (int)td_max(*width, characters(text_of(cell, row_index)));
+            count = *width > 0 && cell_index >= count ? cell_index + 1 : count;
+        }
+    }
+    size_t first = 1;
+    int used = widths[0];
+    bool folds = out->columns > 0 && 3 * widths[0] < 2 * out->columns;
+    for (size_t column = 1; folds && column < count; column++) {
+        int width = GAP + widths[column % MOST_COLUMNS];
+        if (column > first && used + width > out->columns) {
+            write_columns(out, table, widths, first, column);
+            td_text_add(out, "\n");
+            first = column;
+            used = widths[0];
+        }
+        used += width;
+    }
+    write_columns(out, table, widths, first, count);
 }
 
 static void write_markdown(td_text *out, const json_t *table) {

@@ -21,9 +21,8 @@ void td_show_heading(td_text *out, const json_t *document, const json_t *result)
     if (parameters > 0) {
         const char *architecture = td_json_text(result, "model.architecture");
         bool whole = td_json_at(result, "model.file_bytes") != NULL;
-        td_text_add(out, ": %s%s%s%s parameters, %s", architecture, *architecture ? ", " : "",
-                    td_label_number(parameters / (parameters < 1e9 ? 1e6 : 1e9)).text,
-                    parameters < 1e9 ? "M" : "B",
+        td_text_add(out, ": %s%s%s parameters, %s", architecture, *architecture ? ", " : "",
+                    td_show_parameters(parameters).text,
                     td_show_bytes(result, whole ? "model.file_bytes" : "model.tensor_bytes").text);
     }
     td_text_add(out, "\nOn       ");
@@ -88,7 +87,7 @@ static void show_measurement(td_text *out, const json_t *result) {
     td_view_suites(out, result, false, measured);
     if (td_json_int(result, "http.succeeded") > 0) {
         td_text_add(out, "\n");
-        td_view_server(out, result, false);
+        td_view_server(out, result);
     }
 }
 
@@ -105,7 +104,7 @@ void td_view_model(td_text *out, const json_t *document, const json_t *result) {
     if (td_json_at(result, "memory")) {
         td_view_prediction(out, result);
     } else if (td_json_at(result, "environment")) {
-        td_view_pipeline(out, result, false);
+        td_view_pipeline(out, result);
     } else {
         show_measurement(out, result);
     }

@@ -1,7 +1,7 @@
 /* Results of transformers.js: one in full, or several in a table. */
 #include "report/views.h"
 
-void td_view_pipeline(td_text *out, const json_t *result, bool markdown) {
+void td_view_pipeline(td_text *out, const json_t *result) {
     static const char *const FIGURES[][3] = {{"load", "load_ms", NULL},
                                              {"  download", "download_ms", NULL},
                                              {"  initialization", "init_ms", NULL},
@@ -20,13 +20,13 @@ void td_view_pipeline(td_text *out, const json_t *result, bool markdown) {
         td_table_add_cell(figure ? json_array_get(table, json_array_size(table) - 1) : NULL, "%s",
                           (FIGURES[i][2] ? td_show_number : td_label_duration)(tail).text);
     }
-    td_table_finish(out, table, markdown);
+    td_table_finish(out, table, false);
     const json_t *environment = td_json_at(result, "environment");
-    td_text_add(
-        out, "%sEach load downloaded %s, over loopback.\nIt ran in %s", markdown ? "\n" : "",
-        td_json_int(result, "download_bytes") > 0 ? td_show_bytes(result, "download_bytes").text
-                                                  : "nothing",
-        td_json_text(environment, "user_agent"));
+    td_text_add(out, "Each load downloaded %s, over loopback.\nIt ran in %s",
+                td_json_int(result, "download_bytes") > 0
+                    ? td_show_bytes(result, "download_bytes").text
+                    : "nothing",
+                td_json_text(environment, "user_agent"));
     if (td_json_at(environment, "adapter")) {
         td_text_add(out, ", on %s %s", td_json_text(environment, "adapter.vendor"),
                     td_json_text(environment, "adapter.architecture"));

@@ -62,8 +62,7 @@ json_t *td_results_table(const json_t *results, bool predicted) {
         if (option->use != TD_SETTING || !gets_column(results, option)) {
             continue;
         }
-        td_table_add_cell(heading, "%s",
-                          option->short_name ? option->short_name : option->long_name);
+        td_table_add_cell(heading, "%s", td_option_flag(option));
         TD_EACH (result, results) {
             const json_t *value = td_json_at(td_json_at(result, "settings"), option->key);
             td_table_add_cell(json_array_get(table, result_index + 1), "%s",

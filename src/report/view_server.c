@@ -9,7 +9,7 @@ static void add_number(json_t *row, const json_t *holder, const char *path) {
     td_table_add_cell(row, "%s", td_show_number(td_json_number(holder, path)).text);
 }
 
-void td_view_server(td_text *out, const json_t *result, bool markdown) {
+void td_view_server(td_text *out, const json_t *result) {
     static const char *const LATENCIES[][2] = {{"ttft_ms", "first token"},
                                                {"first_answer_ms", "first of the answer"},
                                                {"token_ms", "each later token"},
@@ -27,8 +27,8 @@ void td_view_server(td_text *out, const json_t *result, bool markdown) {
             add_duration(row, spread, RANKS[rank]);
         }
     }
-    td_table_finish(out, table, markdown);
-    td_text_add(out, "%s%lld of %lld requests succeeded, %s a second", markdown ? "\n" : "",
+    td_table_finish(out, table, false);
+    td_text_add(out, "%lld of %lld requests succeeded, %s a second",
                 (long long)td_json_int(http, "succeeded"), (long long)td_json_int(http, "requests"),
                 td_show_number(td_json_number(http, "requests_s")).text);
     if (td_json_at(http, "output_tok_s")) {

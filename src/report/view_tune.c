@@ -10,8 +10,7 @@ static void add_change_cell(json_t *row, const json_t *change) {
     td_text flags = {0};
     for (const td_option *option = TD_OPTIONS; option->key; option++) {
         if (option->commands & TD_TUNABLE && td_json_at(change, option->key)) {
-            td_text_add(&flags, " %s %s",
-                        option->short_name ? option->short_name : option->long_name,
+            td_text_add(&flags, " %s %s", td_option_flag(option),
                         td_show_setting(td_json_at(change, option->key)).text);
         }
     }

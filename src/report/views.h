@@ -50,6 +50,7 @@ void td_show_flags(td_text *out, const json_t *settings);
 void td_show_all_flags(td_text *out, const json_t *result);
 
 void td_show_engine(td_text *out, const json_t *engine);
+td_label td_show_parameters(double count);
 void td_show_hardware(td_text *out, const json_t *hardware);
 
 /* The lines that start and end a result about a model. */
@@ -78,11 +79,11 @@ json_t *td_ceilings_table(const json_t *document);
 json_t *td_pool_table(const json_t *result);
 
 /* For the engines that are not native: one result, and their part of the table of several. */
-void td_view_server(td_text *out, const json_t *result, bool markdown);
+void td_view_server(td_text *out, const json_t *result);
 void td_add_server_headings(json_t *heading);
 void td_add_server_outcome(json_t *row, const json_t *result);
 void td_view_highest_loads(td_text *out, const json_t *document);
-void td_view_pipeline(td_text *out, const json_t *result, bool markdown);
+void td_view_pipeline(td_text *out, const json_t *result);
 void td_add_pipeline_headings(json_t *heading);
 void td_add_pipeline_outcome(json_t *row, const json_t *result);
 

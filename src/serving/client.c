@@ -64,15 +64,16 @@ static bool is_refusal_of_form(const json_t *record) {
     return td_json_int(record, "status") == 400 || td_json_int(record, "status") == 422;
 }
 
+static bool may_pass(const json_t *record) {
+    return td_list_has("rate_limited server_error stream_error cut_short", " ",
+                       td_json_text(record, "failure"));
+}
+
 /* A server that fails now and then should get its failures counted, and not end the run here. */
 static json_t *probe(td_client *client, int words, tokdyno_error *error) {
     enum { TRIES = 3 };
     json_t *record = NULL;
-    for (int tries = 0;
-         tries == 0 ||
-         (tries < TRIES && td_list_has("rate_limited server_error stream_error cut_short", " ",
-                                       td_json_text(record, "failure")));
-         tries++) {
+    for (int tries = 0; tries == 0 || (tries < TRIES && may_pass(record)); tries++) {
         json_decref(record);
         record = send_alone(client,
                             json_pack("{sb si si si sn}", "probes", true, "words", words,
@@ -114,8 +115,7 @@ static void fit_lengths(td_client *client, double few_tokens, double more_tokens
 static bool learn_the_server(td_client *client, tokdyno_error *error) {
     td_job_progress(client->job, "trying the server", -1);
     json_t *few = find_dialect(client, error);
-    bool passing = td_list_has("rate_limited server_error stream_error cut_short", " ",
-                               td_json_text(few, "failure"));
+    bool passing = may_pass(few);
     few = passing ? few : check(few, false, error);
     bool made_up = !td_json_at(client->order, "prompts");
     json_t *more = few && made_up && !passing ? probe(client, MORE_WORDS, error) : NULL;

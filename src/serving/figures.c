@@ -35,6 +35,10 @@ void td_complete_record(json_t *record, double guessed_input, bool shares_prefix
     double bytes = td_json_number(record, "text_bytes");
     double output = first_of(record, "usage.completion_tokens", "timings.predicted_n");
     double input = td_json_number(record, "usage.prompt_tokens");
+    /* xAI counts reasoning beside the completion, and only the total shows that. */
+    double reasoning = td_json_number(record, "usage.completion_tokens_details.reasoning_tokens");
+    output +=
+        input + output + reasoning == td_json_number(record, "usage.total_tokens") ? reasoning : 0;
     double cached =
         first_of(record, "usage.prompt_tokens_details.cached_tokens", "timings.cache_n");
     bool estimated = !(input > 0) || (chunks > 0 && !(output > 0));
@@ -45,10 +49,7 @@ void td_complete_record(json_t *record, double guessed_input, bool shares_prefix
     input = input > 0 ? input : guessed_input;
     double decode_ms = td_json_number(record, "last_ms") - td_json_number(record, "first_ms");
     /* Some servers count reasoning that they do not send, all of it before the first chunk. */
-    double hidden =
-        td_json_flag(record, "shows_reasoning")
-            ? 0
-            : fmax(0, td_json_number(record, "usage.completion_tokens_details.reasoning_tokens"));
+    double hidden = td_json_flag(record, "shows_reasoning") ? 0 : fmax(0, reasoning);
     double later =
         chunks > 1 ? output - hidden - tokens_in_first_chunk(record, output - hidden) : NAN;
     bool buffered = decode_ms < FASTEST_TOKEN_MS * later;
@@ -100,17 +101,6 @@ static json_t *figure_of(const json_t *records, const char *key,
     json_t *figure = summarize(samples);
     json_decref(samples);
     return figure;
-}
-
-static json_t *percentiles(const json_t *samples) {
-    size_t count = json_array_size(samples);
-    double *sorted = count > 0 ? td_json_sorted(samples) : NULL;
-    json_t *found = sorted ? json_pack("{sf sf sf sf}", "p50", td_quantile(sorted, count, 0.5),
-                                       "p90", td_quantile(sorted, count, 0.9), "p99",
-                                       td_quantile(sorted, count, 0.99), "max", sorted[count - 1])
-                           : json_null();
-    free(sorted);
-    return found;
 }
 
 static json_t *mean(const json_t *samples) {
@@ -260,7 +250,7 @@ bool td_report_requests(const td_job *job, td_row *row, const json_t *records, t
     }
     for (size_t i = 0; i < TD_COUNT(LATENCIES); i++) {
         json_object_set_new(http, LATENCIES[i][0],
-                            figure_of(records, LATENCIES[i][1], percentiles));
+                            figure_of(records, LATENCIES[i][1], td_describe_spread));
     }
     double succeeded = td_json_number(http, "succeeded");
     double a_second = succeeded > 0 ? 1e3 * span.completed / span.busy_ms : NAN;

@@ -67,7 +67,7 @@ json_t *td_list_prompts(const td_job *job, const char *api, json_t *warnings,
     json_t *prompts = json_array();
     for (size_t line = 1; *text; line++) {
         size_t length = strcspn(text, "\r\n");
-        json_t *entry = json_loadb(text, length, JSON_DECODE_ANY, NULL);
+        json_t *entry = td_json_parse(text, length, JSON_DECODE_ANY, NULL);
         entry = json_is_string(entry) ? json_pack("{so}", "prompt", entry) : entry;
         settle_keys(entry, warnings);
         const char *fault = entry ? fault_of(entry, api) : "is not one JSON value";

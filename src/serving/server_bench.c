@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* Their records must fit in one line from the worker. */
-enum { MOST_REQUESTS = 50000, FEWEST_FOR_AN_INTERVAL = 6, LATER_INFERENCES = 3 };
+enum { MOST_REQUESTS = 50000 };
 
 typedef struct {
     td_client client;
@@ -53,7 +53,7 @@ static bool keep_streams_busy(server_test *test, int64_t streams, tokdyno_error 
             break;
         }
         int64_t count = asked ? test->plan.asked * streams
-                              : td_max(td_max(done, 3 * streams), FEWEST_FOR_AN_INTERVAL);
+                              : td_max(td_max(done, 3 * streams), TD_FEWEST_FOR_AN_INTERVAL);
         ok = send_batch(test,
                         json_pack("{sI sI so}", "count",
                                   (json_int_t)td_min(count, MOST_REQUESTS - done), "concurrency",
@@ -88,7 +88,7 @@ static bool send_on_schedule(server_test *test, double rate, tokdyno_error *erro
 
 static bool reload_and_infer(td_client *client, json_t *samples[3], tokdyno_error *error) {
     bool ok = json_array_append_new(samples[0], td_client_reload(client, error)) == 0;
-    for (int i = 0; ok && i <= LATER_INFERENCES; i++) {
+    for (int i = 0; ok && i <= TD_LATER_INFERENCES; i++) {
         json_t *record = td_client_send_one(client, error);
         ok = json_array_append(samples[1 + (i > 0)], td_json_at(record, "end_ms")) == 0;
         json_decref(record);
@@ -124,9 +124,7 @@ static bool measure(server_test *test, tokdyno_error *error) {
     td_client *client = &test->client;
     td_row *row = client->row;
     const json_t *values = client->job->request->values;
-    test->plan =
-        (td_repeats){td_json_int(values, "repetitions"), td_json_number(values, "precision") / 100,
-                     td_now_ms() + 1e3 * td_json_number(values, "max_time")};
+    test->plan = td_repeats_of(values);
     if (strcmp(td_json_text(row->settings, "mode"), "cold") == 0 && !measure_cold(test, error)) {
         return false;
     }

@@ -2,8 +2,11 @@
 
 #include "core/clock.h"
 #include "core/paths.h"
+#include "core/text.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { BUSY_WAIT_MS = 60000, RETRY_MS = 5 };
 
@@ -117,10 +120,32 @@ static bool migrate(sqlite3 *database, const td_schema *schema, tokdyno_error *e
                      error);
 }
 
+/* Reading in WAL mode makes files beside the database. Where none can be made, and no writer has
+ * left any, SQLite must be told that nothing will change. */
+static int open_file(const char *path, bool writing, sqlite3 **database) {
+    td_path folder = td_path_of("%.*s.", (int)(td_base_name(path) - path), path);
+    if (writing || td_file_size(path) <= 0 || access(folder.text, W_OK) == 0 ||
+        td_file_size(td_path_of("%s-wal", path).text) >= 0) {
+        return sqlite3_open(path, database);
+    }
+    td_text uri = {0};
+    td_text_add(&uri, "file:");
+    for (const char *at = path; *at; at++) {
+        td_text_add(&uri, "%%%02x", (unsigned char)*at);
+    }
+    td_text_add(&uri, "?immutable=1");
+    char *text = td_text_finish(&uri);
+    int status = text
+                     ? sqlite3_open_v2(text, database, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL)
+                     : SQLITE_NOMEM;
+    free(text);
+    return status;
+}
+
 sqlite3 *td_database_open(const char *path, const td_schema *schema, bool writing,
                           tokdyno_error *error) {
     sqlite3 *database = NULL;
-    if (sqlite3_open(path, &database) != SQLITE_OK) {
+    if (open_file(path, writing, &database) != SQLITE_OK) {
         td_error_set(error, TOKDYNO_ERROR_RUNTIME,
                      "cannot open the history in %s (%s); set TOKDYNO_HOME to a writable folder",
                      path, sqlite3_errmsg(database));

@@ -27,6 +27,7 @@ typedef struct {
     double end_ms;
     json_t *tried; /* settings */
     bool improved; /* in this pass */
+    bool has_dueled;
 } search;
 
 static void settle(json_t *candidate, const char *outcome) {
@@ -171,11 +172,17 @@ static bool try_candidate(search *on, json_t *candidate, td_side *challenger, si
         settle(candidate, sure ? "won_in_rehearsal" : "no_time");
         if (sure) {
             challenger->start_up_ms = on->best.start_up_ms;
+            if (!on->has_dueled && duel.method == TD_BY_BLOCKS &&
+                on->best.row.settings == tuner->row->settings) {
+                tuner->untimed_defaults = on->best;
+                on->best = td_side_of(tuner, tuner->row->settings);
+            }
             crown(on, challenger);
             on->end_ms = 0;
         }
         return true;
     }
+    on->has_dueled = true;
     duel.risk = DUEL_RISK;
     duel.most_rounds = MOST_DUEL_ROUNDS;
     duel.activity = "trying a candidate";

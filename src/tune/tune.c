@@ -84,11 +84,17 @@ static bool make_defaults_fit(td_tuner *tuner, tokdyno_error *error) {
     return true;
 }
 
-/* New processes and new timings, so that the luck that won the search counts for nothing. Returns
- * whether the winner is faster. */
+/* Processes that the search never timed, so that the luck that won the search counts for nothing.
+ * Returns whether the winner is faster. */
 static bool confirm(td_tuner *tuner, json_t *winner) {
-    td_side sides[] = {td_side_of(tuner, tuner->row->settings), td_side_of(tuner, winner)};
+    td_side sides[] = {tuner->untimed_defaults.job ? tuner->untimed_defaults
+                                                   : td_side_of(tuner, tuner->row->settings),
+                       td_side_of(tuner, winner)};
+    tuner->untimed_defaults = (td_side){0};
     td_contest duel = td_duel_of(tuner, &sides[0], &sides[1], tuner->phases);
+    if (duel.method != TD_BY_BLOCKS) {
+        td_stop_side(&sides[0]);
+    }
     duel.end_ms = tuner->end_ms;
     duel.activity = "confirming the winner";
     tokdyno_error failure;
@@ -168,6 +174,7 @@ bool td_tune_row(td_job *job, td_row *row, tokdyno_error *error) {
         bool improved = !json_equal(winner, row->settings) && confirm(&tuner, winner);
         report(&tuner, improved ? winner : row->settings, improved);
     }
+    td_free_side(&tuner.untimed_defaults);
     json_decref(winner);
     json_decref(tuner.sizes);
     json_decref(tuner.forecasts);

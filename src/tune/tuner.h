@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compare/contest.h"
+#include "compare/side.h"
 
 typedef struct {
     td_job *job;
@@ -14,6 +15,7 @@ typedef struct {
     double start_ms, end_ms;
     json_t *sizes, *forecasts; /* by settings */
     json_t *candidates;        /* a member of the result */
+    td_side untimed_defaults;  /* loaded and filled for a search that then had no time to run it */
 } td_tuner;
 
 /* A new object. */

@@ -36,6 +36,8 @@ endif()
 # Helpers of the Python tests.
 add_executable(probe_machine probe_machine.c)
 target_link_libraries(probe_machine PRIVATE tokdyno)
+add_executable(probe_locale probe_locale.c)
+target_link_libraries(probe_locale PRIVATE tokdyno)
 add_executable(worker_without_staging no_staging.c)
 target_link_libraries(worker_without_staging PRIVATE llama_worker)
 set_target_properties(worker_without_staging PROPERTIES LINKER_LANGUAGE CXX)

@@ -89,7 +89,7 @@ static void read_event(void *user, const char *type, const char *data, size_t le
         reply->done_ms = reply->now_ms;
         return;
     }
-    json_t *event = json_loadb(data, length, JSON_ALLOW_NUL, NULL);
+    json_t *event = td_json_parse(data, length, JSON_ALLOW_NUL, NULL);
     if (failed || td_json_at(event, "error") ||
         strcmp(td_json_text(event, "object"), "error") == 0) {
         fail_answer(reply, "stream_error", "%s", error_text(event, data));
@@ -163,7 +163,7 @@ json_t *finish_answer(answer *reply, long status, const char *broken) {
     double end_ms = isnan(reply->done_ms) ? td_now_ms() : reply->done_ms;
     json_t *body = reply->has_events || !reply->body.length
                        ? NULL
-                       : json_loadb(reply->body.data, reply->body.length, 0, NULL);
+                       : td_json_parse(reply->body.data, reply->body.length, 0, NULL);
     judge(reply, status, broken, body);
     keep(&reply->usage, json_object_get(body, "usage"));
     const struct {

@@ -49,8 +49,7 @@ void hide_key(char *text) {
 
 static CURL *new_handle(const char *url) {
     CURL *curl = curl_easy_init();
-    static const char *const BUNDLES[][2] = {{"CURL_CA_BUNDLE", ""}, {"SSL_CERT_FILE", ""}};
-    td_path bundle = td_first_place(BUNDLES, TD_COUNT(BUNDLES));
+    td_path bundle = td_certificate_bundle();
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, server.headers);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "tokdyno/" TOKDYNO_VERSION);
@@ -100,8 +99,9 @@ static json_t *call(const char *base, const char *path, json_t *body, long limit
     long status = 0;
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
     char *received = td_text_finish(&text);
-    json_t *reply =
-        outcome == CURLE_OK && status == 200 && received ? json_loads(received, 0, NULL) : NULL;
+    json_t *reply = outcome == CURLE_OK && status == 200 && received
+                        ? td_json_parse(received, strlen(received), 0, NULL)
+                        : NULL;
     if (outcome != CURLE_OK) {
         td_error_set(error,
                      outcome == CURLE_OPERATION_TIMEDOUT ? TOKDYNO_ERROR_TIMEOUT

@@ -31,7 +31,7 @@ const char *engine_error(void) {
     return first_error[0] ? first_error : "no reason given";
 }
 
-bool engine_ran_out_of_memory(void) {
+static bool engine_ran_out_of_memory(void) {
     static const char *const SIGNS[] = {"allocate", "out of memory", "bad_alloc", "OutOfDevice"};
     for (size_t i = 0; i < TD_COUNT(SIGNS); i++) {
         if (strstr(first_error, SIGNS[i])) {

@@ -11,8 +11,6 @@ void clear_engine_error(void);
 /* The first error since then, without the name of the function that logged it. */
 const char *engine_error(void);
 
-bool engine_ran_out_of_memory(void);
-
 /* Fills `error` for a call that failed while `doing` something. */
 void explain_engine_failure(tokdyno_error *error, tokdyno_code code, const char *doing,
                             const char *remedy);

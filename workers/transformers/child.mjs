@@ -12,15 +12,15 @@ const lines = createInterface({ input: process.stdin }).on("close", () => proces
 const [address] = await once(lines, "line");
 
 // Node's fetch gives up after five minutes, which a download or a repeat may outlast. It makes its
-// dispatcher at first use, under this name.
+// dispatcher at first use, under a name that depends on its version.
 await fetch(address).then((page) => page.text());
-const DISPATCHER = Symbol.for("undici.globalDispatcher.1");
-const usual = Reflect.get(globalThis, DISPATCHER);
-Reflect.set(
-  globalThis,
-  DISPATCHER,
-  usual && new usual.constructor({ headersTimeout: 0, bodyTimeout: 0 }),
-);
+for (const version of [1, 2]) {
+  const name = Symbol.for(`undici.globalDispatcher.${version}`);
+  const usual = Reflect.get(globalThis, name);
+  if (usual?.constructor.name === "Agent") {
+    Reflect.set(globalThis, name, new usual.constructor({ headersTimeout: 0, bodyTimeout: 0 }));
+  }
+}
 
 await takeJobs(address, {
   async prepare() {
