@@ -1,6 +1,9 @@
 # The Makefile drives this, and supplies LLAMA_PREFIX.
 cmake_minimum_required(VERSION 3.21)
-project(tokdyno C CXX)
+file(STRINGS include/tokdyno/tokdyno.h version REGEX "define TOKDYNO_VERSION")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(tokdyno VERSION ${version} LANGUAGES C CXX
+  DESCRIPTION "Predicts, measures and profiles how language models run on your hardware")
 
 set(LLAMA_PREFIX "" CACHE PATH "The llama.cpp to build the worker against")
 set(CHARTS "" CACHE PATH "The unpacked npm package of uPlot; without it, the page has no charts")
@@ -9,11 +12,13 @@ set(WORKER_FOLDER "${CMAKE_BINARY_DIR}/workers" CACHE PATH "Where the worker goe
 option(WORKER_ONLY "Build the worker and nothing else" OFF)
 option(WERROR "Treat warnings as errors" OFF)
 option(SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(FUZZ "Build the libFuzzer targets; it needs clang and SANITIZE" OFF)
 option(TESTS "Build the tests" OFF)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
 endif()
@@ -23,6 +28,12 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wvla
 if(SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+if(NOT APPLE)
+  add_compile_options(-fno-semantic-interposition)
 endif()
 
 find_package(Threads REQUIRED)
@@ -54,7 +65,7 @@ add_subdirectory(workers/http)
 add_subdirectory(workers/transformers)
 
 file(GLOB library_sources CONFIGURE_DEPENDS src/*/*.c)
-list(FILTER library_sources EXCLUDE REGEX "/src/(core|pool|profiler|cli|server)/[^/]*$")
+list(FILTER library_sources EXCLUDE REGEX "/src/(core|pool|profiler|cli|server|manual)/[^/]*$")
 if(APPLE)
   list(FILTER library_sources EXCLUDE REGEX "_linux\\.c$")
 else()
@@ -76,13 +87,23 @@ add_library(tokdyno STATIC ${library_sources})
 target_link_libraries(tokdyno PUBLIC tokdyno_core PkgConfig::HWLOC PkgConfig::SQLITE PkgConfig::CURL
   PkgConfig::CRYPTO ${CMAKE_DL_LIBS})
 
-set_source_files_properties(src/engine/locate.c PROPERTIES
-  COMPILE_DEFINITIONS "BUILT_WORKERS=\"${WORKER_FOLDER}\"")
+target_compile_definitions(tokdyno PRIVATE "WORKERS_HOME=\"${WORKER_FOLDER}\"")
 
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c src/server/*.c)
+file(GLOB server_sources CONFIGURE_DEPENDS src/server/*.c)
+add_library(server STATIC ${server_sources})
+target_link_libraries(server PUBLIC tokdyno PkgConfig::MHD)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(cli ${cli_sources})
-target_link_libraries(cli PRIVATE tokdyno PkgConfig::MHD)
+target_link_libraries(cli PRIVATE server)
 set_target_properties(cli PROPERTIES OUTPUT_NAME tokdyno)
+
+file(GLOB manual_sources CONFIGURE_DEPENDS src/manual/*.c)
+add_executable(write_manual ${manual_sources})
+target_link_libraries(write_manual PRIVATE tokdyno_core)
+if(NOT SANITIZE)
+  include(cmake/install.cmake)
+endif()
 
 add_subdirectory(examples)
 add_executable(bench_library bench/library.c)
@@ -97,4 +118,7 @@ target_link_libraries(calibrate PRIVATE tokdyno)
 if(TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
+endif()
+if(TESTS OR FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()

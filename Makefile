@@ -1,22 +1,23 @@
 # docs/building.md describes the targets and variables.
 BUILD ?= build
 ARGS ?=
+PREFIX ?= /usr/local
 WERROR ?= OFF
 SANITIZE ?= OFF
 export LLAMA_SOURCE
 
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DWERROR=$(WERROR)
 BENCHMARKS = $(addprefix bench-,accuracy client fit rpc defaults method ceilings profile library history devices compare tune \
-  serve)
-.PHONY: all run test lint engine engine-tools $(BENCHMARKS) calibration clean
+  serve limits peers)
+.PHONY: all run test lint fuzz install package engine engine-tools $(BENCHMARKS) calibration clean
 
 # Everything goes to standard error, so that `make -s run ARGS='... --json'` can be piped.
 all:
 	@scripts/install-packages.sh build $(if $(TESTS),test) >&2
-	@prefix=$$(scripts/build-llama.sh) && charts=$$(scripts/chart-library.sh) && \
+	@prefix=$$(scripts/build-llama.sh $(ENGINE_FLAGS)) && charts=$$(scripts/chart-library.sh) && \
 	  $(CONFIGURE) -B $(BUILD) -DLLAMA_PREFIX="$$prefix" -DCHARTS="$$charts" \
-	    -DSANITIZE=$(SANITIZE) $(TESTS) >/dev/null
-	@cmake --build $(BUILD) >&2
+	    -DSANITIZE=$(SANITIZE) $(TESTS) $(CMAKE_FLAGS) >/dev/null
+	@cmake --build $(BUILD) $(CMAKE_TARGET) >&2
 
 run: all
 	@$(BUILD)/tokdyno $(ARGS)
@@ -31,6 +32,23 @@ test: all engine-tools
 lint: TESTS = -DTESTS=ON
 lint: all
 	@scripts/lint.sh $(BUILD)
+
+fuzz: all
+	@scripts/install-packages.sh fuzz
+	@$(MAKE) -s BUILD=$(BUILD)/fuzz SANITIZE=ON WERROR=OFF CMAKE_TARGET='--target fuzzers' \
+	  CMAKE_FLAGS='-DFUZZ=ON -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++'
+	@python=$$(scripts/python-env.sh test) && \
+	  TOKDYNO_BUILD=$(BUILD) "$$python" -m tests.fuzz.run $(FUZZ_ARGS)
+
+install: CMAKE_FLAGS = -DCMAKE_INSTALL_PREFIX:PATH="$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
+install: all
+	@cmake --install $(BUILD) >/dev/null
+	@echo "Installed in $(DESTDIR)$(PREFIX)." >&2
+
+package:
+	@scripts/install-packages.sh package >&2
+	@$(MAKE) -s BUILD=$(BUILD)/package ENGINE_FLAGS=--portable CMAKE_FLAGS=-DCMAKE_INSTALL_PREFIX=/usr
+	@cpack --config $(BUILD)/package/CPackConfig.cmake -B $(BUILD)/packages >&2
 
 engine:
 	@scripts/install-packages.sh build >&2

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Builds llama.cpp for this machine in the cache, and prints the prefix that holds it.
 #
-#   build-llama.sh [--tools] [--src DIR]
+#   build-llama.sh [--tools] [--portable] [--src DIR]
 #
-# --tools also builds llama-bench and its siblings. --src builds a checkout instead of the pinned
-# release. LLAMA_SOURCE (auto, upstream or npm) picks where the pinned release comes from.
+# --tools also builds llama-bench and its siblings. --portable builds for any CPU, as modules of which
+# the best is loaded. --src builds a checkout instead of the pinned release.
+# LLAMA_SOURCE (auto, upstream or npm) picks where the pinned release comes from.
 set -euo pipefail
 
 readonly TAG=v0.4.0
@@ -127,22 +128,24 @@ publish_prefix() {
 }
 
 want_tools=
+cpus=(-DGGML_NATIVE=ON)
 checkout=
 while [ $# -gt 0 ]; do
     case $1 in
     --tools) want_tools=yes ;;
+    --portable) cpus=(-DGGML_NATIVE=OFF -DGGML_BACKEND_DL=ON -DGGML_CPU_ALL_VARIANTS=ON) ;;
     --src)
         [ -f "${2:-}/include/llama.h" ] || fail "'${2:-}' is not a llama.cpp checkout: it has no include/llama.h"
         checkout=$(cd "$2" && pwd)
         shift
         ;;
-    *) fail "unknown argument '$1'; use --tools or --src DIR" ;;
+    *) fail "unknown argument '$1'; use --tools, --portable or --src DIR" ;;
     esac
     shift
 done
 
 # shellcheck disable=SC2207 # flags hold no spaces
-flags=(-DCMAKE_BUILD_TYPE=Release -DBUILD_SHARED_LIBS=ON -DGGML_NATIVE=ON -DGGML_RPC=ON
+flags=(-DCMAKE_BUILD_TYPE=Release -DBUILD_SHARED_LIBS=ON "${cpus[@]}" -DGGML_RPC=ON
     -DGGML_CCACHE=OFF -DLLAMA_OPENSSL=OFF -DLLAMA_USE_PREBUILT_UI=OFF -DLLAMA_BUILD_TESTS=OFF
     -DLLAMA_BUILD_EXAMPLES=OFF -DLLAMA_BUILD_APP=OFF $(gpu_flag))
 if [ -n "$checkout" ]; then
@@ -159,7 +162,7 @@ mkdir -p "$CACHE"
 if [ -n "$checkout" ] || [ ! -e "$home/libraries-built" ]; then
     lock
     [ -d "$source" ] || fetch "$source"
-    say "building llama.cpp ($label) for this machine in $home; the first time takes minutes"
+    say "building llama.cpp ($label) in $home; the first time takes minutes"
     configure
     build llama
     publish_prefix

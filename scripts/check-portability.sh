@@ -31,7 +31,7 @@ for target in aarch64-macos x86_64-macos; do
     echo "lint: compiling for $target"
     printf '%s\n' src/*/*.c workers/*/*.c | grep -v _linux |
         xargs -P "$(getconf _NPROCESSORS_ONLN)" -I FILE "${zig_cc[@]}" -target $target \
-            -D_DARWIN_C_SOURCE -DHAVE_LOAD_MODE -DLLAMA_PREFIX='""' -DBUILT_WORKERS='""' -Iinclude \
+            -D_DARWIN_C_SOURCE -DHAVE_LOAD_MODE -DWORKERS_HOME='""' -Iinclude \
             -isystem "$out/include" -isystem "$engine/include" -c FILE -o /dev/null
 done
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs the system packages that are missing for the given purposes: build, npm, test, lint, peers.
+# Installs the system packages that are missing for the given purposes: build, npm, package, test,
+# lint, fuzz, peers, root.
 # With TOKDYNO_NO_INSTALL=1 it only names them.
 set -euo pipefail
 
@@ -19,15 +20,24 @@ build|library libcurl|libcurl4-openssl-dev|libcurl-devel|curl
 build|library libmicrohttpd|libmicrohttpd-dev|libmicrohttpd-devel|libmicrohttpd
 build|library libcrypto|libssl-dev|openssl-devel|openssl@3
 npm|program npm|npm ca-certificates|npm|node
+package|program file|file|file|
 test|library cmocka|libcmocka-dev|libcmocka-devel libtsan|cmocka
 test|module ensurepip|python3-venv ca-certificates|python3|python
 test|program npm|npm ca-certificates|npm|node
-test|program chromium|chromium|chromium|chromium
+test|program chromium|chromium chromium-sandbox|chromium|chromium
+test|program zsh|zsh|zsh|zsh
+test|program fish|fish|fish|fish
+test|program groff|groff-base|groff-base|groff
+test|file /usr/share/i18n/locales/de_DE|locales|glibc-locale-source|
+fuzz|program clang|clang|clang|llvm
+fuzz|runtime fuzzer|libclang-rt-dev|compiler-rt|llvm
+root|program debootstrap|debootstrap|debootstrap|
 lint|program npm|npm ca-certificates|npm|node
 lint|program clang-format|clang-format|clang-tools-extra|clang-format
 lint|program clang-tidy|clang-tidy|clang-tools-extra|llvm
 lint|program shellcheck|shellcheck|ShellCheck|shellcheck
 lint|program qemu-aarch64|qemu-user|qemu-user|
+peers|file /usr/bin/time|time|time|
 peers|program likwid-bench|likwid|likwid|
 peers|shared libmimalloc.so.2|libmimalloc2.0|mimalloc|
 peers|shared libjemalloc.so.2|libjemalloc2|jemalloc|
@@ -35,9 +45,11 @@ peers|shared libjemalloc.so.2|libjemalloc2|jemalloc|
 
 is_there() {
     case $1 in
-    program) command -v "$2" ;;
+    program) PATH=$PATH:/usr/sbin command -v "$2" ;;
     library) pkg-config --exists "$2" ;;
     shared) PATH=$PATH:/sbin ldconfig -p | grep -F "$2" ;;
+    file) [ -e "$2" ] ;;
+    runtime) compgen -G "$(clang -print-runtime-dir)/libclang_rt.$2*" ;;
     module) python3 -c "import $2" ;;
     esac >/dev/null 2>&1
 }

@@ -30,9 +30,9 @@ class Served:
 
 
 @contextmanager
-def served(*flags, **options):
+def served(*flags, program=TOKDYNO, **options):
     with subprocess.Popen(
-        [TOKDYNO, "serve", "--port", "0", *flags], stderr=subprocess.PIPE, text=True, **options
+        [program, "serve", "--port", "0", *flags], stderr=subprocess.PIPE, text=True, **options
     ) as process:
         try:
             found = re.search(r"http://127\.0\.0\.1:(\d+)/", process.stderr.readline())

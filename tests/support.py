@@ -7,6 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 BUILD = (ROOT / os.environ.get("TOKDYNO_BUILD", "build")).resolve()
+FOR_MAKE = f"BUILD={os.path.relpath(BUILD, ROOT)}"  # make cannot take spaces in it
 TOKDYNO = BUILD / "tokdyno"
 WORKER = BUILD / "workers/tokdyno-worker-llama"
 TOOLS = BUILD / "engine/bin"

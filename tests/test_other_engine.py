@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests import tiny_models
-from tests.support import BUILD, ROOT, document, predict, result, size, warning_codes
+from tests.support import FOR_MAKE, ROOT, document, predict, result, size, warning_codes
 
 pytestmark = pytest.mark.other_engine
 ENGINE = ["--engine", "conda"]
@@ -16,7 +16,7 @@ ENGINE = ["--engine", "conda"]
 def _built():
     prefix = os.environ["OTHER_LLAMA_PREFIX"]
     subprocess.run(
-        ["make", "engine", "NAME=conda", f"LLAMA_PREFIX={prefix}", f"BUILD={BUILD}", "WERROR=ON"],
+        ["make", "engine", "NAME=conda", f"LLAMA_PREFIX={prefix}", FOR_MAKE, "WERROR=ON"],
         cwd=ROOT,
         check=True,
     )

@@ -1,8 +1,11 @@
 #include "engine/locate.h"
 
+#include "core/paths.h"
 #include "core/text.h"
+#include "engine/home.h"
 
 #include <dirent.h>
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,26 +17,34 @@
 
 #define WORKER_PREFIX "tokdyno-worker-"
 
-static void find_workers_folder(td_text *folder) {
-    const char *chosen = getenv("TOKDYNO_WORKERS");
-    if (chosen && *chosen) {
-        td_text_add(folder, "%s", chosen);
-        return;
+static td_path folder_beside(const char *file, const char *relative) {
+    char real[PATH_MAX];
+    return file && realpath(file, real)
+               ? td_path_of("%.*s%s", (int)(td_base_name(real) - real), real, relative)
+               : (td_path){""};
+}
+
+/* An installed tokdyno may have been moved, and another program may link the library. */
+static td_path find_workers_folder(void) {
+    if (td_getenv("TOKDYNO_WORKERS")) {
+        return td_path_of("%s", td_getenv("TOKDYNO_WORKERS"));
     }
-    char link[PATH_MAX] = "/proc/self/exe";
+    char program[PATH_MAX] = "/proc/self/exe";
 #ifdef __APPLE__
-    _NSGetExecutablePath(link, &(uint32_t){sizeof link});
+    _NSGetExecutablePath(program, &(uint32_t){sizeof program});
 #endif
-    char program[PATH_MAX];
-    if (realpath(link, program)) {
-        td_text_add_bytes(folder, program, (size_t)(td_base_name(program) - program));
+    Dl_info library = {0};
+    dladdr(TD_WORKERS_HOME, &library);
+    const td_path folders[] = {folder_beside(program, "workers"),
+                               folder_beside(program, "../lib/tokdyno/workers"),
+                               folder_beside(library.dli_fname, "tokdyno/workers")};
+    for (size_t i = 0; i < TD_COUNT(folders); i++) {
+        if (folders[i].text[0] &&
+            access(td_path_of("%s/" WORKER_PREFIX "llama", folders[i].text).text, F_OK) == 0) {
+            return folders[i];
+        }
     }
-    td_text_add(folder, "workers");
-    /* Another program that links the library has no workers beside it. */
-    if (folder->failed || access(folder->data, F_OK) != 0) {
-        folder->length = 0;
-        td_text_add(folder, "%s", BUILT_WORKERS);
-    }
+    return td_path_of("%s", TD_WORKERS_HOME);
 }
 
 static void explain_missing(const char *engine, const char *folder, tokdyno_error *error) {
@@ -50,12 +61,13 @@ static void explain_missing(const char *engine, const char *folder, tokdyno_erro
     }
     if (names.length > 0) {
         td_error_set(error, TOKDYNO_ERROR_USAGE,
-                     "there is no engine '%s'; use one of %s,  or add a llama.cpp of your own with "
+                     "there is no engine '%s'; use one of %s, or add a llama.cpp of your own with "
                      "'make engine'",
                      engine, names.data);
     } else {
         td_error_set(error, TOKDYNO_ERROR_RUNTIME,
-                     "there are no workers in %s; run make, or set TOKDYNO_WORKERS to their folder",
+                     "there are no workers in %s; build or install tokdyno again, or set "
+                     "TOKDYNO_WORKERS to their folder",
                      folder);
     }
     free(td_text_finish(&names));
@@ -69,17 +81,11 @@ bool td_engine_locate(const char *engine, char path[PATH_MAX], tokdyno_error *er
                        "%s is not a program that can be run; give --engine a worker or its name",
                        engine);
     }
-    td_text text = {0};
-    find_workers_folder(&text);
-    char *folder = td_text_finish(&text);
-    if (!folder) {
-        return TD_FAIL(error, TD_NO_MEMORY);
-    }
-    snprintf(path, PATH_MAX, "%s/" WORKER_PREFIX "%s", folder, engine);
+    td_path folder = find_workers_folder();
+    snprintf(path, PATH_MAX, "%s", td_path_of("%s/" WORKER_PREFIX "%s", folder.text, engine).text);
     bool found = access(path, X_OK) == 0;
     if (!found) {
-        explain_missing(engine, folder, error);
+        explain_missing(engine, folder.text, error);
     }
-    free(folder);
     return found;
 }

@@ -62,7 +62,7 @@ bool td_process_start(td_process *process, const char *path, tokdyno_error *erro
     if (failure) {
         td_process_end(process);
         return TD_FAIL(error, TOKDYNO_ERROR_RUNTIME,
-                       "cannot start the worker %s (%s); build it again with make", path,
+                       "cannot start the worker %s (%s); build or install it again", path,
                        strerror(failure));
     }
     return true;

@@ -17,7 +17,7 @@ struct td_worker {
 
 static json_t *read_message(td_worker *worker, double deadline_ms, tokdyno_error *error) {
     char *line = td_process_read_line(&worker->process, deadline_ms, error);
-    json_t *message = line ? json_loads(line, 0, NULL) : NULL;
+    json_t *message = line ? td_json_parse(line, strlen(line), 0, NULL) : NULL;
     if (line && !json_is_object(message)) {
         td_error_set(error, TOKDYNO_ERROR_RUNTIME,
                      "the worker answered '%.80s', which is not a JSON object; "

@@ -2,7 +2,8 @@
 
 The script, its one argument, maps a request's op to a fault, and may have `run_ms` (durations for
 each phase, of which the last repeats), `unit_ms` (a timing for each round, for all units), `build`,
-`log` (a file for the requests), `kills` (for an op, the id of a server to end first), `extra_work`
+`log` and `record` (files for the requests and the replies),
+ `kills` (for an op, the id of a server to end first), `extra_work`
 (a share of each run's time to spin for) and any of DEVICE_KEYS. With `token_ms`, runs are not real,
 and `rules` lists [settings, effect]: with those settings, a fault or a factor for that time.
 """
@@ -32,6 +33,9 @@ def ask_real(line):
     while "progress" in (reply := json.loads(real.stdout.readline() or sys.exit(1))):
         steps += reply["progress"] >= 0
         print(json.dumps(reply), flush=True)
+    if "record" in script:
+        with open(script["record"], "a") as record:
+            print(json.loads(line)["op"], json.dumps(reply, separators=",:"), file=record)
     if "log" in script:
         with open(script["log"], "a") as log:
             print(json.dumps(json.loads(line) | {"steps": steps, "pid": os.getpid()}), file=log)

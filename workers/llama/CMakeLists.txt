@@ -41,7 +41,7 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(llama_worker OBJECT ${sources})
 target_include_directories(llama_worker PUBLIC .)
-target_compile_definitions(llama_worker PRIVATE "LLAMA_PREFIX=\"${LLAMA_PREFIX}\""
+target_compile_definitions(llama_worker PRIVATE
   $<$<BOOL:${HAVE_LOAD_MODE}>:HAVE_LOAD_MODE>
   $<$<BOOL:${HAVE_OUTPUTS_MAX}>:HAVE_OUTPUTS_MAX>
   $<$<BOOL:${HAVE_LLAMA_VERSION}>:HAVE_LLAMA_VERSION>)

@@ -1,5 +1,6 @@
 #include "describe.h"
 
+#include "core/paths.h"
 #include "core/text.h"
 #include "devices.h"
 #include "engine_log.h"
@@ -10,10 +11,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+static td_path engine_folder(void) {
+    const char *library = library_of((any_function)ggml_backend_load_all);
+    return td_path_of("%.*s", (int)(td_base_name(library) - library), library);
+}
+
+/* An engine whose back ends are modules takes the best one for this CPU. */
 void load_back_ends(void) {
-    static const char *const FOLDERS[] = {LLAMA_PREFIX "/lib", LLAMA_PREFIX "/bin", LLAMA_PREFIX};
+    static const char *const FOLDERS[] = {".", "../bin", ".."};
     for (size_t i = 0; i < TD_COUNT(FOLDERS) && !cpu_device(); i++) {
-        ggml_backend_load_all_from_path(FOLDERS[i]);
+        ggml_backend_load_all_from_path(td_path_of("%s%s", engine_folder().text, FOLDERS[i]).text);
     }
     if (!cpu_device()) {
         ggml_backend_load_all();
@@ -115,8 +122,8 @@ static json_t *describe_engine(void) {
 json_t *handle_describe(const json_t *request, tokdyno_error *error) {
     if (!cpu_device()) {
         return TD_FAIL_NULL(error, TOKDYNO_ERROR_RUNTIME,
-                            "the engine found no CPU back end in " LLAMA_PREFIX
-                            "; build the worker again with 'make engine'");
+                            "the engine found no CPU back end in %s; build or install it again",
+                            engine_folder().text);
     }
     json_t *engine = describe_engine();
     char *servers = strdup(td_json_text(request, "rpc"));

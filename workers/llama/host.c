@@ -14,12 +14,16 @@ size_t page_size(void) {
     return (size_t)sysconf(_SC_PAGESIZE);
 }
 
-uint64_t hash_library_of(uint64_t hash, any_function function) {
+const char *library_of(any_function function) {
     void *address = NULL;
     memcpy(&address, &function, sizeof address);
     Dl_info library;
+    return address && dladdr(address, &library) ? library.dli_fname : "";
+}
+
+uint64_t hash_library_of(uint64_t hash, any_function function) {
     struct stat status;
-    if (address && dladdr(address, &library) && stat(library.dli_fname, &status) == 0) {
+    if (stat(library_of(function), &status) == 0) {
         hash = td_hash_number(td_hash_number(hash, status.st_size), status.st_mtime);
     }
     return hash;

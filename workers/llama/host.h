@@ -23,3 +23,6 @@ void trim_heap(void);
 
 /* Mixes in the size and date of the library that holds `function`. */
 uint64_t hash_library_of(uint64_t hash, any_function function);
+
+/* The path of the shared library that holds it, or "". */
+const char *library_of(any_function function);

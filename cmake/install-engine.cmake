@@ -1,0 +1,36 @@
+# Runs at install time: copies the engine out of the build cache, with its licences.
+set(engine "${CMAKE_INSTALL_PREFIX}/lib/tokdyno/engine")
+set(licences "${CMAKE_INSTALL_PREFIX}/share/doc/tokdyno/licences")
+
+# The worker would load a back end that an earlier engine had left here.
+file(GLOB earlier "$ENV{DESTDIR}${engine}/lib*")
+if(earlier)
+  file(REMOVE ${earlier})
+endif()
+file(GLOB libraries "${LLAMA_PREFIX}/lib/libggml*" "${LLAMA_PREFIX}/lib/libllama.*")
+file(INSTALL ${libraries} DESTINATION "${engine}")
+file(GLOB installed "$ENV{DESTDIR}${engine}/*")
+foreach(library ${installed})
+  if(IS_SYMLINK "${library}")
+    continue()
+  elseif(APPLE)
+    execute_process(COMMAND install_name_tool -add_rpath @loader_path "${library}")
+  else()
+    file(STRINGS "${library}" has_path REGEX "/build/bin:" LIMIT_COUNT 1)
+    if(has_path)
+      file(RPATH_SET FILE "${library}" NEW_RPATH "$ORIGIN")
+    endif()
+  endif()
+endforeach()
+
+file(STRINGS "${LLAMA_PREFIX}/../build/CMakeCache.txt" source ENCODING UTF-8
+  REGEX "^CMAKE_HOME_DIRECTORY:")
+string(REGEX REPLACE "^[^=]*=" "" source "${source}")
+file(INSTALL "${source}/LICENSE" DESTINATION "${licences}" RENAME llama.cpp)
+# Two parts of ggml have notices of their own, in their sources.
+file(READ "${source}/ggml/src/ggml-cpu/llamafile/sgemm.cpp" text LIMIT 4096)
+string(REGEX MATCH "^(//[^\n]*\n)+" llamafile "${text}")
+file(STRINGS "${source}/ggml/src/ggml-cpu/ops.cpp" yarn REGEX "^// (YaRN algorithm|MIT licensed)")
+list(JOIN yarn "\n" yarn)
+file(WRITE "$ENV{DESTDIR}${licences}/ggml-parts" "${llamafile}\n${yarn}\n")
+list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${licences}/ggml-parts")

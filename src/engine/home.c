@@ -1,0 +1,4 @@
+/* Compiled once for the build tree, and once for the prefix. */
+#include "engine/home.h"
+
+const char TD_WORKERS_HOME[] = WORKERS_HOME;
