@@ -7,6 +7,8 @@ import pytest
 from tests.smollm import trained_model
 from tests.support import MIB, result
 
+pytestmark = pytest.mark.resident
+
 LENGTHS = ["-p", 128, "-n", 32]
 
 
@@ -35,7 +37,6 @@ def test_speeds_agree(pairs, key):
     assert 1 / 1.6 < ratio < 1.6
 
 
-@pytest.mark.resident
 def test_memory_agrees(pairs):
     predicted, measured = pairs[0]
     assert predicted["model"]["parameters"] == measured["model"]["parameters"] == 134_515_008

@@ -149,3 +149,16 @@ def test_the_middle_stands_for_a_long_decode(model, requests):
     flags = [*FIXED, "-p", 0, "-n", 1128, "--max-time", 2]
     result("tune", model, *flags, *requests.flags)
     assert {entry["depth"] for entry in requests.entries("run")} == {500}
+
+
+def test_defaults_that_no_duel_timed_are_not_loaded_again_to_confirm(model, scripted, tmp_path):
+    """The rehearsal foresees prefills so long that there is no time for a duel."""
+    log = tmp_path / "requests.log"
+    engine = scripted(
+        token_ms=1, rules=[[{"flash_attn": "off"}, 0.01]], unit_ms=[1e5], log=str(log)
+    )
+    tuned = result("tune", model, *WORKLOAD, *FIXED, "-ub", 512, *engine)
+    assert outcomes(tuned)["flash_attn=off"] == "won_in_rehearsal"
+    assert tuned["speedup"]["value"] == pytest.approx(100)
+    loads = log.read_text().count('"op": "load"')
+    assert loads in (2, 2 * tuned["confirmation"]["rounds"])  # once each, or for each round

@@ -3,9 +3,9 @@
 The script, its one argument, maps a request's op to a fault, and may have `run_ms` (durations for
 each phase, of which the last repeats), `unit_ms` (a timing for each round, for all units), `build`,
 `log` and `record` (files for the requests and the replies),
- `kills` (for an op, the id of a server to end first), `extra_work`
-(a share of each run's time to spin for) and any of DEVICE_KEYS. With `token_ms`, runs are not real,
-and `rules` lists [settings, effect]: with those settings, a fault or a factor for that time.
+`kills` (for an op, the id of a server to end first), `extra_work`
+(a share of each run's time to spin for) and any of DEVICE_KEYS. With `token_ms`, runs are not real.
+`rules` lists [settings, effect]: with those settings, a fault or a factor for that and `unit_ms`.
 """
 
 import json
@@ -58,12 +58,11 @@ def fail(fault):
     return None
 
 
-def run_by_rules(request):
-    ms = script["token_ms"] * request["tokens"]
+def by_rules(ms, phase=None):
     for settings, effect in script.get("rules", []):
-        if settings.items() <= (loaded | {"phase": request["phase"]}).items():
+        if settings.items() <= (loaded | {"phase": phase}).items():
             ms *= fail(effect) if isinstance(effect, str) else effect
-    return {"duration_ms": ms}
+    return ms
 
 
 def add_work(reply):
@@ -83,9 +82,10 @@ def answer(line):
         os.kill(script["kills"].pop(op), signal.SIGKILL)
     if op in script:
         return fail(script[op])
-    loaded.update(request.get("settings", {}))
+    if op != "check":
+        loaded.update(request.get("settings", {}))
     if op == "run" and "token_ms" in script:
-        return run_by_rules(request)
+        return {"duration_ms": by_rules(script["token_ms"] * request["tokens"], request["phase"])}
     if op == "run" and "run_ms" in script:
         ms = next_of(script["run_ms"][request["phase"]])
         return {
@@ -93,7 +93,7 @@ def answer(line):
             **({"first_token_ms": ms + 1} if request["phase"] == "prefill" else {}),
         }
     if op == "time" and "unit_ms" in script:
-        return {"samples_ms": [[next_of(script["unit_ms"])]] * len(request["units"])}
+        return {"samples_ms": [[by_rules(next_of(script["unit_ms"]))]] * len(request["units"])}
     reply = ask_real(line)
     if op == "run" and "extra_work" in script:
         add_work(reply)
