@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests import tiny_models
-from tests.support import FOR_MAKE, ROOT, document, predict, result, size, warning_codes
+from tests.support import FOR_MAKE, ROOT, document, predict, result, run, size, warning_codes
 
 pytestmark = pytest.mark.other_engine
 ENGINE = ["--engine", "conda"]
@@ -42,3 +42,8 @@ def test_it_can_be_compared_with_the_native_engine(model):
     answer = document("compare", model, "--engine conda -lm none", "-p", 256, "-n", 0, "-r", 1)
     assert "engine.ggml_version" in {each["path"] for each in answer["results"][0]["differences"]}
     assert "engine_not_vectorized" in warning_codes(answer)
+
+
+def test_lists_that_differ_show_only_their_difference(model):
+    shown = run("compare", model, "--engine conda", "-p", 8, "-n", 0, "-r", 1).stdout
+    assert "engine.backends: only A has RPC; only B has BLAS\n" in shown

@@ -11,16 +11,13 @@
 
 enum { DEEPEST_MODEL = 5 };
 
+/* While they are gathered, `rows` is an object by name, so that each name is listed once. */
 static void add_row(json_t *rows, const char *name, const char *source, const json_t *model,
                     json_t *files) {
     json_t *row = json_pack("{ss ss sO? sO? sb so}", "name", name, "source", source, "quant",
                             td_json_at(model, "quant"), "file_bytes", td_json_at(model, "size"),
                             "complete", td_json_flag(model, "complete"), "files", files);
-    if (td_json_find(rows, "name", name)) {
-        json_decref(row);
-    } else {
-        json_array_append_new(rows, row);
-    }
+    json_object_update_missing_new(rows, json_pack("{so}", name, row));
 }
 
 static void add_folder(json_t *rows, const char *folder, int depth, const char *source) {
@@ -101,7 +98,7 @@ static void add_usual_places(json_t *rows) {
 }
 
 json_t *td_list_local_models(const json_t *folders, tokdyno_error *error) {
-    json_t *rows = json_array();
+    json_t *rows = json_object();
     TD_EACH (folder, folders) {
         struct stat status;
         if (stat(json_string_value(folder), &status) != 0 || !S_ISDIR(status.st_mode)) {
@@ -114,5 +111,12 @@ json_t *td_list_local_models(const json_t *folders, tokdyno_error *error) {
     if (json_array_size(folders) == 0) {
         add_usual_places(rows);
     }
-    return rows;
+    json_t *list = json_array();
+    const char *name = NULL;
+    json_t *row = NULL;
+    json_object_foreach (rows, name, row) {
+        json_array_append(list, row);
+    }
+    json_decref(rows);
+    return list;
 }

@@ -80,12 +80,15 @@ static json_t *describe_model(const char *store, const json_t *file) {
     return model;
 }
 
-static void add_models(json_t *models, const char *store, const char *folder) {
+static void add_models(json_t *models, json_t *names, const char *store, const char *folder) {
     json_t *manifests = td_list_files(td_path_of("%s/%s", store, folder).text, 3);
     TD_EACH (file, manifests) {
         json_t *model = describe_model(store, file);
-        bool known = td_json_find(models, "name", td_json_text(model, "name")) != NULL;
-        json_array_append(models, known ? NULL : model);
+        const char *name = td_json_text(model, "name");
+        if (model && !json_object_get(names, name)) {
+            json_object_set(names, name, json_true());
+            json_array_append(models, model);
+        }
         json_decref(model);
     }
     json_decref(manifests);
@@ -93,11 +96,13 @@ static void add_models(json_t *models, const char *store, const char *folder) {
 
 json_t *td_ollama_models(void) {
     json_t *models = json_array();
+    json_t *names = json_object();
     json_t *stores = list_stores();
     TD_EACH (store, stores) {
-        add_models(models, json_string_value(store), "manifests-v2");
-        add_models(models, json_string_value(store), "manifests");
+        add_models(models, names, json_string_value(store), "manifests-v2");
+        add_models(models, names, json_string_value(store), "manifests");
     }
+    json_decref(names);
     json_decref(stores);
     return models;
 }

@@ -3,6 +3,39 @@
 
 #include <string.h>
 
+static bool has_item(const json_t *list, const json_t *wanted) {
+    bool found = false;
+    TD_EACH (item, list) {
+        found |= json_equal(item, wanted);
+    }
+    return found;
+}
+
+/* Returns how many there were. */
+static size_t show_own_items(td_text *out, const char *lead, const json_t *own,
+                             const json_t *other) {
+    size_t count = 0;
+    TD_EACH (item, own) {
+        if (!has_item(other, item)) {
+            td_text_add(out, "%s %s", count++ ? "" : lead, td_show_setting(item).text);
+        }
+    }
+    return count;
+}
+
+static void show_difference(td_text *out, const json_t *a, const json_t *b) {
+    size_t items = 0;
+    if (json_is_array(a) && json_is_array(b)) {
+        items += show_own_items(out, " only A has", a, b);
+        items += show_own_items(out, items ? "; only B has" : " only B has", b, a);
+    }
+    if (items == 0) {
+        td_text_add(out, " %s, then %s", a ? td_show_setting(a).text : "none",
+                    b ? td_show_setting(b).text : "none");
+    }
+    td_text_add(out, "\n");
+}
+
 static void show_sides(td_text *out, const json_t *result) {
     TD_EACH (side, td_json_at(result, "sides")) {
         td_text_add(out, "%c        %s, ", side_index ? 'B' : 'A',
@@ -15,14 +48,12 @@ static void show_sides(td_text *out, const json_t *result) {
     size_t shown = 0;
     TD_EACH (difference, td_json_at(result, "differences")) {
         const char *path = td_json_text(difference, "path");
-        const json_t *a = td_json_at(difference, "a");
-        const json_t *b = td_json_at(difference, "b");
         /* The lines above have the rest. */
         if (strcmp(path, "settings.rpc") == 0 ||
             !(td_starts_with(path, "settings.") ||
               td_list_has("model.name model.tensor_bytes engine.kind", " ", path))) {
-            td_text_add(out, "%s %s: %.60s, then %.60s\n", shown++ ? "        " : "Differs ", path,
-                        a ? td_show_setting(a).text : "none", b ? td_show_setting(b).text : "none");
+            td_text_add(out, "%s %s:", shown++ ? "        " : "Differs ", path);
+            show_difference(out, td_json_at(difference, "a"), td_json_at(difference, "b"));
         }
     }
 }
