@@ -139,8 +139,9 @@ static bool start_and_share_time(search *on, tokdyno_error *error) {
         td_stop_side(&on->best);
     }
     double all_ms = tuner->end_ms - tuner->start_ms;
-    /* With twice the fewest rounds, one or two may go the wrong way. */
-    double reserve_ms = 2 * on->best.start_up_ms +
+    /* Its two loads may be slower than this one. With twice the fewest rounds, one or two may go
+     * the wrong way. */
+    double reserve_ms = 2.5 * on->best.start_up_ms +
                         pairs_ms(on, &duel, tuner->phases, 2 * td_fewest_rounds(TD_RISK));
     on->end_ms =
         tuner->end_ms - fmin(fmax(reserve_ms, LEAST_RESERVE * all_ms), MOST_RESERVE * all_ms);
@@ -186,7 +187,7 @@ static bool try_candidate(search *on, json_t *candidate, td_side *challenger, si
     duel.risk = DUEL_RISK;
     duel.most_rounds = MOST_DUEL_ROUNDS;
     duel.activity = "trying a candidate";
-    duel.end_ms = td_now_ms() + fmax(1.5 * least_ms, left_ms / (double)left);
+    duel.end_ms = td_now_ms() + fmin(left_ms, fmax(1.5 * least_ms, left_ms / (double)left));
     bool ran = td_run_contest(&duel, error);
     double speedup = ran ? td_contest_speedup(&duel, duel.only).value : NAN;
     json_object_update_new(
