@@ -125,6 +125,7 @@ def test_a_speed_that_never_settles_is_a_warning(model, scripted):
         ({"load": "hang"}, "timeout", "load", "--timeout"),
         ({"run": "hang"}, "timeout", "inference", "stopped answering"),
         ({"run": "garbage"}, "runtime_error", "inference", "not a JSON object"),
+        ({"run": "overflow"}, "runtime_error", "inference", "large number for 'touched_bytes'"),
         ({"run": "refuse"}, "unsupported", "inference", "scripted refusal"),
     ],
 )

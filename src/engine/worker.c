@@ -15,14 +15,42 @@ struct td_worker {
     void *progress_user;
 };
 
+/* No real count or size comes near it, and sums of smaller ones do not overflow. */
+#define MOST_COUNT (INT64_C(1) << 52)
+
+/* The key of the first integer beyond it, or NULL. Parsing has limited the depth. */
+static const char *find_impossible_count(json_t *value, const char *name) {
+    json_int_t count = json_integer_value(value);
+    const char *found = count > MOST_COUNT || count < -MOST_COUNT ? name : NULL;
+    TD_EACH (item, value) {
+        found = found ? found : find_impossible_count(item, name);
+    }
+    const char *key = NULL;
+    json_t *member = NULL;
+    json_object_foreach (value, key, member) {
+        found = found ? found : find_impossible_count(member, key);
+    }
+    return found;
+}
+
+static bool check_message(json_t *message, const char *line, tokdyno_error *error) {
+    if (!json_is_object(message)) {
+        return TD_FAIL(error, TOKDYNO_ERROR_RUNTIME,
+                       "the worker answered '%.80s', which is not a JSON object; "
+                       "check that it is a tokdyno worker",
+                       line);
+    }
+    const char *key = find_impossible_count(message, "");
+    return !key || TD_FAIL(error, TOKDYNO_ERROR_RUNTIME,
+                           "the engine gave an impossibly large number for '%.40s'; check the "
+                           "model, or try another engine",
+                           key);
+}
+
 static json_t *read_message(td_worker *worker, double deadline_ms, tokdyno_error *error) {
     char *line = td_process_read_line(&worker->process, deadline_ms, error);
     json_t *message = line ? td_json_parse(line, strlen(line), 0, NULL) : NULL;
-    if (line && !json_is_object(message)) {
-        td_error_set(error, TOKDYNO_ERROR_RUNTIME,
-                     "the worker answered '%.80s', which is not a JSON object; "
-                     "check that it is a tokdyno worker",
-                     line);
+    if (line && !check_message(message, line, error)) {
         td_process_end(&worker->process);
         json_decref(message);
         message = NULL;

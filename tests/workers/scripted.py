@@ -49,6 +49,8 @@ def next_of(values):
 def fail(fault):
     if fault == "garbage":
         return "hello"
+    if fault == "overflow":
+        return {"devices": [{"touched_bytes": -(2**63)}]}
     if fault == "hang":
         signal.pause()
     if fault == "refuse":
