@@ -51,7 +51,7 @@ static listing blend_to_size(const td_config *config, double bytes) {
     }
     blend.finer_layers = 0;
     double low = bytes_of(blend);
-    blend.finer_layers = llround((double)config->layers * fmin(1, (bytes - low) / (high - low)));
+    blend.finer_layers = td_round((double)config->layers * fmin(1, (bytes - low) / (high - low)));
     return blend;
 }
 

@@ -1,5 +1,6 @@
 #include "cli/progress.h"
 
+#include <math.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,7 +37,7 @@ static void draw(const char *activity, double fraction) {
     if (fraction < 0) {
         snprintf(line, sizeof line, "%s...", activity);
     } else {
-        snprintf(line, sizeof line, "[%-*.*s] %s", BAR, (int)(fraction * BAR),
+        snprintf(line, sizeof line, "[%-*.*s] %s", BAR, (int)(fmin(fraction, 1) * BAR),
                  "====================", activity);
     }
     /* A line that wraps could not be erased. */

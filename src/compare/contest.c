@@ -117,7 +117,7 @@ static int64_t count_parts(const td_contest *contest, double block_ms) {
     int64_t shorter = td_min(a->lengths.generated, b->lengths.generated);
     double whole_ms =
         fmax(a->step_ms * (double)a->lengths.generated, b->step_ms * (double)b->lengths.generated);
-    return shorter > 0 ? td_max(1, td_min(shorter, llround(whole_ms / block_ms))) : 1;
+    return shorter > 0 ? td_max(1, td_min(shorter, td_round(whole_ms / block_ms))) : 1;
 }
 
 static unsigned phases_of(const char *metric) {

@@ -1,6 +1,7 @@
 /* Small arithmetic that every part needs. */
 #pragma once
 
+#include <math.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,6 +14,16 @@
 
 /* Stands for a count or a size that is not known. JSON shows it as null. */
 #define TD_UNKNOWN INT64_C(-1)
+
+/* No real count or size comes near it, and sums of smaller ones do not overflow. */
+#define TD_MOST_COUNT (INT64_C(1) << 52)
+
+/* The nearest integer within that, or TD_UNKNOWN for NAN. A cast is undefined for both. */
+static inline int64_t td_round(double number) {
+    return isnan(number)
+               ? TD_UNKNOWN
+               : llround(fmax(-(double)TD_MOST_COUNT, fmin(number, (double)TD_MOST_COUNT)));
+}
 
 static inline int64_t td_min(int64_t a, int64_t b) {
     return a < b ? a : b;

@@ -15,13 +15,10 @@ struct td_worker {
     void *progress_user;
 };
 
-/* No real count or size comes near it, and sums of smaller ones do not overflow. */
-#define MOST_COUNT (INT64_C(1) << 52)
-
-/* The key of the first integer beyond it, or NULL. Parsing has limited the depth. */
+/* The key of the first integer beyond TD_MOST_COUNT, or NULL. Parsing has limited the depth. */
 static const char *find_impossible_count(json_t *value, const char *name) {
     json_int_t count = json_integer_value(value);
-    const char *found = count > MOST_COUNT || count < -MOST_COUNT ? name : NULL;
+    const char *found = count > TD_MOST_COUNT || count < -TD_MOST_COUNT ? name : NULL;
     TD_EACH (item, value) {
         found = found ? found : find_impossible_count(item, name);
     }

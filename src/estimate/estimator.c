@@ -194,8 +194,8 @@ json_t *td_explain_forecast(const td_forecast *forecast) {
                          (test->prefill ? 0 : work->head_weights);
         json_array_append_new(
             stages,
-            json_pack("{sI so so so sf}", "layers", (json_int_t)work->layers, "active_bytes",
-                      td_json_new_whole(td_stage_bytes(test, i)), "context_bytes",
+            json_pack("{sI so so so sf}", "layers", (json_int_t)td_round(floor(work->layers)),
+                      "active_bytes", td_json_new_whole(td_stage_bytes(test, i)), "context_bytes",
                       td_json_new_whole(work->kv_bytes + work->state_bytes), "flops",
                       td_json_new_whole(2 * weights + work->attention_flops), "bandwidth_gbs",
                       test->stages[i].device.bandwidth / 1e9));

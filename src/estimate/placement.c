@@ -116,7 +116,7 @@ td_fit td_choose_layout(const td_anatomy *model, const td_rig *rig,
 }
 
 int64_t td_largest_context(const td_anatomy *model, const td_rig *rig, td_layout layout) {
-    int64_t limit = (int64_t)fmin(model->trained_context, TD_MOST_TOKENS);
+    int64_t limit = td_round(fmin(model->trained_context, TD_MOST_TOKENS));
     int64_t fitting = 0;
     for (int64_t too_much = td_ceil_div(limit, TD_CONTEXT_GRAIN) + 1; too_much - fitting > 1;) {
         int64_t grains = (fitting + too_much) / 2;

@@ -40,8 +40,8 @@ static json_t *describe_footprint(td_footprint needs, double usable) {
                  {"compute_bytes", needs.compute}};
     int64_t total = 0;
     for (size_t i = 0; i < TD_COUNT(parts); i++) {
-        td_json_add(sizes, parts[i].key, llround(parts[i].bytes));
-        total += llround(parts[i].bytes);
+        td_json_add(sizes, parts[i].key, td_round(parts[i].bytes));
+        total += td_round(parts[i].bytes);
     }
     td_json_set_nulls(sizes, "overhead_bytes untouched_bytes");
     td_json_add(sizes, "total_bytes", total);

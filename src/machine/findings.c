@@ -115,7 +115,7 @@ bool td_find_disturbance(const json_t *machine, td_activity before, td_activity 
     if (robbed) {
         td_warn(warnings, "cpu_steal", "Run this again later, or on dedicated cores.",
                 "The host of this virtual machine took away %d%% of its CPU time.",
-                (int)lround(100 * stolen));
+                (int)td_round(100 * stolen));
     }
     if (swapping) {
         td_warn(warnings, "swapping", "Close other programs, or take a smaller model or context.",

@@ -33,7 +33,7 @@ typedef struct {
 } inquiry;
 
 static int percent(double share) {
-    return (int)lround(100 * share);
+    return (int)td_round(100 * share);
 }
 
 static double share_of_request(const inquiry *in) {
@@ -190,7 +190,7 @@ static void look_at_weights(const inquiry *in) {
     if (has(products, "bound=bandwidth") && (decoding || reached >= NEAR_THE_CEILING)) {
         find(in, "bandwidth_bound", share, remedy,
              "Reading weights takes %d%% of %s: %s a token at %s GB/s, %d%% of the ceiling.",
-             percent(share), in->name, td_label_bytes((int64_t)per_token).text,
+             percent(share), in->name, td_label_bytes(td_round(per_token)).text,
              td_label_number(td_json_number(products, "gb_s")).text, percent(reached));
     } else if (td_json_at(products, "bound") && !has(products, "bound=overhead")) {
         find(in, "compute_bound", share, remedy,
@@ -322,7 +322,7 @@ static void look_at_waiting(const inquiry *in) {
              "Lower -t, stop other programs, or check with 'tokdyno predict' that the model fits.",
              "During %s, only %s of the %d threads were running; the others waited for a core or "
              "for the disk.",
-             in->name, td_label_number(busy).text, (int)threads);
+             in->name, td_label_number(busy).text, (int)td_round(threads));
     }
 }
 

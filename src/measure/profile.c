@@ -129,7 +129,7 @@ static void warn_of_drift(const profile *run) {
             td_warn(run->row->warnings, "unsteady", "Stop other programs, or raise -r.",
                     "The operations of %s add up to %d%% of its untraced time, so read them as "
                     "shares.",
-                    name, (int)lround(100 * ratio));
+                    name, (int)td_round(100 * ratio));
         }
         json_decref(groups);
     }

@@ -81,7 +81,7 @@ static void find_drift(const char *what, const double *values, size_t count, dou
     if (fabs(slowdown) > NOTABLE_DRIFT && fabs(td_trend_score(values, count)) > DRIFT_SCORE) {
         td_warn(warnings, "drift", "Expect a rerun to differ by more than the interval says.",
                 "The time of %s %s by %d%% from start to end, most likely because %s.", what,
-                slowdown > 0 ? "rose" : "fell", (int)lround(100 * fabs(slowdown)),
+                slowdown > 0 ? "rose" : "fell", (int)td_round(100 * fabs(slowdown)),
                 slowdown > 0 ? "the machine grew hot or busier"
                              : "the machine was still warming up, or other work ended");
     }

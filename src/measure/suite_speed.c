@@ -79,8 +79,8 @@ static int64_t parts_of(const speed_test *test, const phase *of) {
     if (of != &test->phases[DECODE] || !even || test->suite->repeats.asked > 0) {
         return 1;
     }
-    return td_max(1,
-                  td_min(td_min(of->tokens, MOST_PARTS), (int64_t)(of->run_ms / SHORTEST_PART_MS)));
+    return td_max(
+        1, td_min(td_min(of->tokens, MOST_PARTS), td_round(floor(of->run_ms / SHORTEST_PART_MS))));
 }
 
 static bool take_sample(speed_test *test, phase *of, int64_t parts, tokdyno_error *error) {

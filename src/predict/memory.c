@@ -155,7 +155,7 @@ static int64_t largest_context(const sizer *with, int64_t limit) {
     for (int tries = 1; high - low > 1; tries++) {
         double along =
             tries % 4 == 0 || isinf(high_share) ? 0.5 : (1 - low_share) / (high_share - low_share);
-        int64_t next = td_max(low + 1, low + (int64_t)(along * (double)(high - low)));
+        int64_t next = td_max(low + 1, low + td_round(floor(along * (double)(high - low))));
         next = td_min(next, high - 1);
         double share = share_at(with, next);
         *(share <= 1 ? &low : &high) = next;

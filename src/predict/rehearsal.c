@@ -268,7 +268,7 @@ static void estimate_workloads(const plan *made, td_row *row, td_workload *workl
             row->warnings, "unsteady",
             "A longer rehearsal, as with --refresh --max-time 30, averages over more of that.",
             "The machine's speed varied by %d%% from moment to moment, so the intervals are wide.",
-            (int)lround(100 * widest));
+            (int)td_round(100 * widest));
     }
 }
 

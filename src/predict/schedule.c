@@ -73,7 +73,7 @@ static void add_step(td_schedule *schedule, td_step step) {
 static void add_stratum(td_schedule *schedule, const step_kind *kind, int stratum,
                         int64_t deepest) {
     double weight = kind->members[stratum];
-    int64_t position = llround(kind->position_sums[stratum] / weight);
+    int64_t position = td_round(kind->position_sums[stratum] / weight);
     if (position <= deepest) {
         add_step(schedule, (td_step){position, kind->tokens, kind->output, weight, false});
         return;

@@ -41,7 +41,7 @@ td_label td_show_number(double number) {
 
 td_label td_show_share(double share) {
     td_label label = {"-"};
-    long long tenths = isfinite(share) ? llround(1000 * fabs(share)) : -1;
+    long long tenths = isfinite(share) ? td_round(1000 * fabs(share)) : -1;
     const char *sign = share < 0 && tenths > 0 ? "-" : "";
     if (tenths >= 100 && (tenths < 950 || tenths >= 1000)) {
         snprintf(label.text, sizeof label.text, "%s%lld%%", sign, (tenths + 5) / 10);
@@ -66,7 +66,7 @@ td_label td_show_amount(double number) {
 
 td_label td_show_ratio(double ratio) {
     td_label label = {"-"};
-    long long thousandths = ratio > 0 && ratio < 1e9 ? llround(1000 * ratio) : -1;
+    long long thousandths = ratio > 0 && ratio < 1e9 ? td_round(1000 * ratio) : -1;
     if (thousandths >= 2000) {
         snprintf(label.text, sizeof label.text, "%.30sx", td_label_number(ratio).text);
     } else if (thousandths >= 0) {

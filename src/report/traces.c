@@ -95,7 +95,7 @@ static void add_stack(json_t *stacks, const char *root, const char *frames, doub
     char stack[1024];
     snprintf(stack, sizeof stack, "%.500s%s%s", root, *root ? ";" : "", frames);
     if (ms > 0) {
-        td_json_add(stacks, stack, llround(1e6 * ms));
+        td_json_add(stacks, stack, td_round(1e6 * ms));
     }
 }
 

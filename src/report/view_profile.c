@@ -10,7 +10,7 @@ static void add_share_cells(json_t *row, double share, bool with_bar) {
     static const char *const PARTS[] = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
     td_table_add_cell(row, "%s", td_show_share(share).text);
     char bar[4 * BAR_CELLS] = "";
-    int64_t left = isnan(share) ? 0 : llround(share * BAR_CELLS * EIGHTHS);
+    int64_t left = td_round(share * BAR_CELLS * EIGHTHS);
     for (size_t cell = 0, at = 0; cell < BAR_CELLS; cell++, left -= EIGHTHS) {
         at += (size_t)snprintf(bar + at, sizeof bar - at, "%s",
                                PARTS[td_max(0, td_min(left, EIGHTHS))]);
@@ -142,7 +142,8 @@ static void show_layers(td_text *out, const json_t *result, const json_t *phase)
     if (most > 0) {
         td_text_add(out, "\n  layers  ");
         TD_EACH (layer, layers) {
-            td_text_add(out, "%s", HEIGHTS[lround(7 * td_json_number(layer, "share") / most)]);
+            int64_t height = td_round(7 * td_json_number(layer, "share") / most);
+            td_text_add(out, "%s", HEIGHTS[td_max(0, td_min(height, 7))]);
         }
         td_text_add(out, "  %s to %s each, the most in layer %lld\n", td_show_share(least).text,
                     td_show_share(most).text, (long long)td_json_int(longest, "layer"));

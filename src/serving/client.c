@@ -103,8 +103,8 @@ static void fit_lengths(td_client *client, double few_tokens, double more_tokens
     slope = slope > 0 ? slope : 1;
     double fresh = td_json_number(client->row->settings, "n_prompt");
     double depth = fmax(0, td_json_number(client->row->settings, "n_depth"));
-    int64_t words = td_max(FEWEST_WORDS, llround((depth + fresh - fixed) / slope));
-    int64_t shared = depth > 0 ? td_max(0, words - llround(fresh / slope)) : words;
+    int64_t words = td_max(FEWEST_WORDS, td_round((depth + fresh - fixed) / slope));
+    int64_t shared = depth > 0 ? td_max(0, words - td_round(fresh / slope)) : words;
     client->guessed_input = (double)words * fmax(1, td_json_number(client->order, "inputs"));
     json_object_update_new(
         client->order, json_pack("{sI sI so}", "words", (json_int_t)words, "shared_words",

@@ -153,7 +153,7 @@ static const json_t *count_outcomes(json_t *http, const json_t *records) {
 
 static void report_embeddings(td_row *row, const json_t *records, const json_t *http) {
     int64_t texts = td_json_int(row->settings, "n_batch");
-    int64_t tokens = llround(fmax(0, td_json_number(http, "input_tokens")));
+    int64_t tokens = td_round(fmax(0, td_json_number(http, "input_tokens")));
     json_t *durations = td_samples_of(records, "end_ms");
     json_t *dimensions = td_samples_of(records, "dimensions");
     json_object_set_new(row->result, "embed",

@@ -69,7 +69,7 @@ static bool send_on_schedule(server_test *test, double rate, tokdyno_error *erro
     bool poisson = strcmp(td_json_text(test->client.row->settings, "arrivals"), "poisson") == 0;
     uint64_t state = (uint64_t)td_json_int(values, "seed");
     int64_t count = test->plan.asked > 0 ? test->plan.asked
-                                         : llround(rate * (test->plan.end_ms - td_now_ms()) / 1e3);
+                                         : td_round(rate * (test->plan.end_ms - td_now_ms()) / 1e3);
     count = td_max(1, td_min(count, MOST_REQUESTS));
     json_t *schedule = json_array();
     double due_ms = 0;

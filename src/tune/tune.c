@@ -73,7 +73,7 @@ static bool make_defaults_fit(td_tuner *tuner, tokdyno_error *error) {
             return TD_FAIL(error, TOKDYNO_ERROR_MEMORY,
                            "no settings fit, as the smallest take %s; lower -c, offer -ctk "
                            "f16,q8_0 -ctv f16,q8_0, take a smaller quant or allow more --memory",
-                           td_label_bytes(llround(fmax(0, bytes_of(tuner, row->settings)))).text);
+                           td_label_bytes(td_round(fmax(0, bytes_of(tuner, row->settings)))).text);
         }
         json_object_update_new(row->settings, smaller);
     }

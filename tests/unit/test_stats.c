@@ -57,10 +57,17 @@ TEST(the_slow_tail_of_a_rate_is_its_low_end) {
     json_decref(durations);
 }
 
+TEST(any_number_can_be_rounded) {
+    assert_true(td_round(2.5) == 3 && td_round(-2.4) == -2);
+    assert_true(td_round(1e300) == TD_MOST_COUNT && td_round(-INFINITY) == -TD_MOST_COUNT);
+    assert_true(td_round(NAN) == TD_UNKNOWN);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(median_interval_has_the_ranks_of_the_binomial_tables),
         cmocka_unit_test(median_interval_covers_a_skewed_distribution),
+        cmocka_unit_test(any_number_can_be_rounded),
         cmocka_unit_test(deviation_survives_a_large_offset),
         cmocka_unit_test(the_slow_tail_of_a_rate_is_its_low_end)};
     return cmocka_run_group_tests(tests, NULL, NULL);
