@@ -35,6 +35,9 @@ def test_a_decimal_comma_changes_nothing(model, tmp_path):
         ["localedef", "-i", "de_DE", "-f", "UTF-8", tmp_path / "de_DE.UTF-8"], check=True
     )
     german = os.environ | {"LOCPATH": str(tmp_path), "LC_ALL": "de_DE.UTF-8"}
+    # glibc's newlocale leaks its copy of LOCPATH, and p11-kit calls it as it is loaded.
+    (tmp_path / "leaks").write_text("leak:argz_add_sep\n")
+    german["LSAN_OPTIONS"] = f"suppressions={tmp_path}/leaks"
     probe = BUILD / "tests/unit/probe_locale"
     assert run("bench", model, *QUICK, "--max-time", "0.5", env=german).returncode == 0
     for command in (
