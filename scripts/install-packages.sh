@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs the system packages that are missing for the given purposes: build, npm, package, test,
-# lint, fuzz, peers, root.
+# Installs the system packages that are missing for the given purposes: build, vulkan, software-gpu,
+# npm, package, dist, test, lint, fuzz, peers, root.
 # With TOKDYNO_NO_INSTALL=1 it only names them.
 set -euo pipefail
 
@@ -19,8 +19,14 @@ build|library sqlite3|libsqlite3-dev|sqlite-devel|sqlite
 build|library libcurl|libcurl4-openssl-dev|libcurl-devel|curl
 build|library libmicrohttpd|libmicrohttpd-dev|libmicrohttpd-devel|libmicrohttpd
 build|library libcrypto|libssl-dev|openssl-devel|openssl@3
+vulkan|program glslc|glslc|glslc|
+vulkan|library vulkan|libvulkan-dev|vulkan-loader-devel|
+vulkan|library SPIRV-Headers|spirv-headers|spirv-headers-devel|
+software-gpu|files /usr/share/vulkan/icd.d/lvp_icd*.json|mesa-vulkan-drivers|mesa-vulkan-drivers|
 npm|program npm|npm ca-certificates|npm|node
 package|program file|file|file|
+dist|program patchelf|patchelf|patchelf|
+dist|program xz|xz-utils|xz|
 test|library cmocka|libcmocka-dev|libcmocka-devel libtsan|cmocka
 test|module ensurepip|python3-venv ca-certificates|python3|python
 test|program npm|npm ca-certificates|npm|node
@@ -28,7 +34,7 @@ test|program chromium|chromium chromium-sandbox|chromium|chromium
 test|program zsh|zsh|zsh|zsh
 test|program fish|fish|fish|fish
 test|program groff|groff-base|groff-base|groff
-test|file /usr/share/i18n/locales/de_DE|locales|glibc-locale-source|
+test|files /usr/share/i18n/locales/de_DE|locales|glibc-locale-source|
 fuzz|program clang|clang|clang|llvm
 fuzz|runtime fuzzer|libclang-rt-dev|compiler-rt|llvm
 root|program debootstrap|debootstrap|debootstrap|
@@ -37,7 +43,7 @@ lint|program clang-format|clang-format|clang-tools-extra|clang-format
 lint|program clang-tidy|clang-tidy|clang-tools-extra|llvm
 lint|program shellcheck|shellcheck|ShellCheck|shellcheck
 lint|program qemu-aarch64|qemu-user|qemu-user|
-peers|file /usr/bin/time|time|time|
+peers|files /usr/bin/time|time|time|
 peers|program likwid-bench|likwid|likwid|
 peers|shared libmimalloc.so.2|libmimalloc2.0|mimalloc|
 peers|shared libjemalloc.so.2|libjemalloc2|jemalloc|
@@ -48,7 +54,7 @@ is_there() {
     program) PATH=$PATH:/usr/sbin command -v "$2" ;;
     library) pkg-config --exists "$2" ;;
     shared) PATH=$PATH:/sbin ldconfig -p | grep -F "$2" ;;
-    file) [ -e "$2" ] ;;
+    files) compgen -G "$2" ;;
     runtime) compgen -G "$(clang -print-runtime-dir)/libclang_rt.$2*" ;;
     module) python3 -c "import $2" ;;
     esac >/dev/null 2>&1
@@ -62,8 +68,7 @@ done
 missing=
 while IFS='|' read -r purpose sign apt dnf brew; do
     [[ -n $purpose && " $* " == *" $purpose "* ]] || continue
-    # shellcheck disable=SC2086 # the sign is two words
-    is_there $sign && continue
+    is_there "${sign%% *}" "${sign#* }" && continue
     case $manager in
     apt-get) missing+=" $apt" ;;
     dnf) missing+=" $dnf" ;;

@@ -1,12 +1,15 @@
 """The engine's cache, with a small stand-in for llama.cpp that builds in a second."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.support import ROOT
+
+[TAG] = re.findall(r"^TAG=(.*)", (ROOT / "llama.pin").read_text(), re.MULTILINE)
 
 # The build writes half of its output, and kills the whole script if told to.
 PROJECT = """cmake_minimum_required(VERSION 3.21)
@@ -33,7 +36,7 @@ def upstream(tmp_path):
         (tmp_path / "upstream" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "upstream" / name).write_text(text)
     commit = "git -c user.name=test -c user.email=test@example.org commit -qm test"
-    commands = f"git init -q && git add . && {commit} && git tag v0.4.0"
+    commands = f"git init -q && git add . && {commit} && git tag {TAG}"
     subprocess.run(commands, shell=True, cwd=tmp_path / "upstream", check=True)
     return tmp_path / "upstream"
 
