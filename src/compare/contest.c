@@ -310,7 +310,7 @@ bool td_run_contest(td_contest *contest, tokdyno_error *error) {
     }
     contest->renews = can_renew(contest);
     track tracks[2] = {{.metrics = json_object()}, {.metrics = json_object()}};
-    td_watch watch = td_watch_start(NULL);
+    td_watch watch = td_watch_start(contest->sides[0]->job, NULL);
     watch.own_cpu_ms += live_cpu_ms(contest);
     bool ok = take_turns(contest, tracks, lay_tracks(contest, tracks), &coin, error);
     if (ok) {

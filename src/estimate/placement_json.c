@@ -43,7 +43,7 @@ static json_t *describe_footprint(td_footprint needs, double usable) {
         td_json_add(sizes, parts[i].key, td_round(parts[i].bytes));
         total += td_round(parts[i].bytes);
     }
-    td_json_set_nulls(sizes, "overhead_bytes untouched_bytes");
+    td_json_set_nulls(sizes, "overhead_bytes reserve_bytes untouched_bytes");
     td_json_add(sizes, "total_bytes", total);
     json_object_set_new(sizes, "usable_bytes", td_json_new_whole(usable));
     return sizes;

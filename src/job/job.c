@@ -9,6 +9,9 @@
 #include <math.h>
 #include <string.h>
 
+/* Raise it when timings that an earlier tokdyno cached are no longer what this one would find. */
+enum { METHOD = 2 };
+
 static void forward_progress(void *job, double fraction) {
     td_job_progress(job, ((td_job *)job)->activity, fraction);
 }
@@ -71,6 +74,7 @@ static bool describe_engine(td_job *job, tokdyno_error *error) {
     if (strcmp(td_json_text(job->engine, "kind"), "llama.cpp") == 0) {
         td_find_engine_limits(job->machine, job->engine, job->warnings);
     }
+    td_find_local_servers(job);
     td_worker_stop(job->unused_worker ? NULL : worker);
     return true;
 }
@@ -121,8 +125,8 @@ td_scope td_job_scope(const td_job *job, int64_t threads) {
         bool gpu = strcmp(td_json_text(device, "type"), "gpu") == 0;
         identity = td_hash(identity, description, gpu ? strlen(description) : 0);
     }
-    snprintf(scope.text, sizeof scope.text, "%016" PRIx64 " %.64s t%" PRId64, identity,
-             td_json_text(job->engine, "build"), threads);
+    snprintf(scope.text, sizeof scope.text, "%016" PRIx64 " %.64s t%" PRId64 " m%d", identity,
+             td_json_text(job->engine, "build"), threads, METHOD);
     return scope;
 }
 

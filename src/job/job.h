@@ -4,10 +4,12 @@
 #include "core/request.h"
 #include "core/result.h"
 #include "engine/worker.h"
-#include "machine/os.h"
+#include "machine/disturbance.h"
 #include "store/cache.h"
 
 #include <limits.h>
+
+enum { TD_MOST_LOCAL_SERVERS = 16 };
 
 typedef struct {
     const tokdyno_request *request;
@@ -25,6 +27,7 @@ typedef struct {
     const json_t *rows; /* {source, settings} */
     size_t row;
     const char *activity;
+    int local_servers[TD_MOST_LOCAL_SERVERS]; /* the processes of RPC servers, then 0 */
 } td_job;
 
 /* Without a `machine`, no engine is started until a row needs one. Close the job whether or not
@@ -54,6 +57,10 @@ void td_job_notice(const td_job *job, const char *text);
 /* Whether a device of the machine is an RPC server that may be running on it. */
 bool td_is_loopback_server(const json_t *device);
 
+/* Finds the processes of such servers, whose work is ours. One that cannot be found, as that of
+ * another user, counts as other load. */
+void td_find_local_servers(td_job *job);
+
 /* Watches what else the machine does while a worker, or with NULL workers that start and end in the
  * meantime, are timed. */
 typedef struct {
@@ -61,7 +68,11 @@ typedef struct {
     double own_cpu_ms;
 } td_watch;
 
-td_watch td_watch_start(const td_worker *worker);
+td_watch td_watch_start(const td_job *job, const td_worker *worker);
+
+/* What has disturbed them so far. */
+td_disturbance td_watch_read(const td_job *job, td_watch started, const td_worker *worker,
+                             int64_t threads);
 
 /* Returns whether the timings were disturbed, and adds warnings that say by what. */
 bool td_watch_end(const td_job *job, td_watch started, const td_worker *worker, int64_t threads,

@@ -2,9 +2,8 @@
 #include "job/job.h"
 
 #include "core/clock.h"
-#include "machine/findings.h"
 
-#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -14,22 +13,41 @@ bool td_is_loopback_server(const json_t *device) {
            (td_starts_with(endpoint, "127.") || td_starts_with(endpoint, "localhost:"));
 }
 
-td_watch td_watch_start(const td_worker *worker) {
+void td_find_local_servers(td_job *job) {
+    TD_EACH (device, td_json_at(job->machine, "devices")) {
+        const char *port = strrchr(td_json_text(device, "description"), ':');
+        int process = port && td_is_loopback_server(device)
+                          ? td_os_listener((int)strtol(port + 1, NULL, 10))
+                          : 0;
+        /* One server may have several devices. */
+        int *slot = job->local_servers;
+        while (slot + 1 < job->local_servers + TD_MOST_LOCAL_SERVERS && *slot && *slot != process) {
+            slot++;
+        }
+        *slot = process ? process : *slot;
+    }
+}
+
+td_watch td_watch_start(const td_job *job, const td_worker *worker) {
     struct rusage ended = {0};
     getrusage(RUSAGE_CHILDREN, &ended);
-    double ended_ms = 1e3 * (double)(ended.ru_utime.tv_sec + ended.ru_stime.tv_sec) +
-                      (double)(ended.ru_utime.tv_usec + ended.ru_stime.tv_usec) / 1e3;
-    return (td_watch){td_os_activity(""), td_clock_ms(CLOCK_PROCESS_CPUTIME_ID) + ended_ms +
-                                              (worker ? td_worker_cpu_ms(worker) : 0)};
+    double own_ms = 1e3 * (double)(ended.ru_utime.tv_sec + ended.ru_stime.tv_sec) +
+                    (double)(ended.ru_utime.tv_usec + ended.ru_stime.tv_usec) / 1e3 +
+                    td_clock_ms(CLOCK_PROCESS_CPUTIME_ID) + (worker ? td_worker_cpu_ms(worker) : 0);
+    for (size_t i = 0; i < TD_MOST_LOCAL_SERVERS; i++) {
+        own_ms += td_os_process_cpu_ms(job->local_servers[i]);
+    }
+    return (td_watch){td_os_activity(""), own_ms};
+}
+
+td_disturbance td_watch_read(const td_job *job, td_watch started, const td_worker *worker,
+                             int64_t threads) {
+    td_watch now = td_watch_start(job, worker);
+    return td_measure_disturbance(job->machine, started.activity, now.activity,
+                                  now.own_cpu_ms - started.own_cpu_ms, threads);
 }
 
 bool td_watch_end(const td_job *job, td_watch started, const td_worker *worker, int64_t threads,
                   json_t *warnings) {
-    td_watch now = td_watch_start(worker);
-    /* The work of a server on this machine cannot be told from other load. */
-    TD_EACH (device, td_json_at(job->machine, "devices")) {
-        now.own_cpu_ms = td_is_loopback_server(device) ? NAN : now.own_cpu_ms;
-    }
-    return td_find_disturbance(job->machine, started.activity, now.activity,
-                               now.own_cpu_ms - started.own_cpu_ms, threads, warnings);
+    return td_warn_of_disturbance(td_watch_read(job, started, worker, threads), warnings);
 }

@@ -95,32 +95,3 @@ void td_find_thread_limits(const json_t *machine, int64_t threads, json_t *warni
                 threads, cpus);
     }
 }
-
-bool td_find_disturbance(const json_t *machine, td_activity before, td_activity after,
-                         double own_cpu_ms, int64_t threads, json_t *warnings) {
-    /* CPU time comes in ticks of 10 ms, which is all that a shorter span would show. */
-    double span_ms = fmax(after.at_ms - before.at_ms, 400);
-    double others = (after.busy_ms - before.busy_ms - own_cpu_ms) / span_ms;
-    double spare = (double)td_max(0, td_json_int(machine, "cpu.usable_cores") - threads);
-    double stolen = (after.stolen_ms - before.stolen_ms) / span_ms / (double)threads;
-    double swapped = after.swapped_bytes - before.swapped_bytes;
-    /* Threads meet at a barrier after every operation, so a little load slows them all. */
-    bool loaded = others > spare / 2 + 0.1 * (double)threads;
-    bool robbed = stolen > 0.05;
-    bool swapping = swapped / span_ms * 1e3 > (double)TD_MIB;
-    if (loaded) {
-        td_warn(warnings, "other_load", "Stop them, or lower -t, and run this again.",
-                "Other programs kept %s cores busy.", td_label_number(others).text);
-    }
-    if (robbed) {
-        td_warn(warnings, "cpu_steal", "Run this again later, or on dedicated cores.",
-                "The host of this virtual machine took away %d%% of its CPU time.",
-                (int)td_round(100 * stolen));
-    }
-    if (swapping) {
-        td_warn(warnings, "swapping", "Close other programs, or take a smaller model or context.",
-                "The machine is swapping: %s moved in %s.", td_label_bytes((int64_t)swapped).text,
-                td_label_duration(span_ms).text);
-    }
-    return loaded || robbed || swapping;
-}

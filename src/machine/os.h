@@ -31,3 +31,9 @@ typedef struct {
 } td_activity;
 
 td_activity td_os_activity(const char *root);
+
+/* The process that listens on a TCP port of this machine, or 0 if none can be seen. */
+int td_os_listener(int port);
+
+/* The CPU time that a process has used, or 0 if that cannot be read. */
+double td_os_process_cpu_ms(int process);

@@ -105,3 +105,14 @@ td_activity td_os_activity(const char *root) {
     }
     return activity;
 }
+
+/* Not looked for here, so a server on this machine counts as other load. */
+int td_os_listener(int port) {
+    (void)port;
+    return 0;
+}
+
+double td_os_process_cpu_ms(int process) {
+    (void)process;
+    return 0;
+}

@@ -53,8 +53,7 @@ td_recorder *td_recorder_open(const char *root, const json_t *devices) {
     TD_EACH (device, devices) {
         const char *address = td_json_text(device, "pci_address");
         td_sensor *next = &recorder->tracks[recorder->count].sensor;
-        if (*address && recorder->count < MOST_SENSORS &&
-            (td_open_amdgpu(root, address, next) || td_open_nvml(address, next))) {
+        if (recorder->count < MOST_SENSORS && td_open_gpu_sensor(root, address, next)) {
             add_track(recorder, td_json_text(device, "name"));
         }
     }

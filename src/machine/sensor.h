@@ -27,5 +27,11 @@ struct td_sensor {
 bool td_open_nvml(const char *pci_address, td_sensor *sensor);
 bool td_open_amdgpu(const char *root, const char *pci_address, td_sensor *sensor);
 
+/* Either of them. */
+bool td_open_gpu_sensor(const char *root, const char *pci_address, td_sensor *sensor);
+
+/* The memory in use on a GPU of this machine, by its driver's count. Or NAN. */
+double td_gpu_memory_used(const char *pci_address);
+
 /* Opens the `index`-th RAPL zone among those that add up to the CPUs and their memory. */
 bool td_open_rapl(const char *root, size_t index, td_sensor *sensor);

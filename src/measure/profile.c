@@ -82,7 +82,7 @@ static bool wants_more(const profile *run, double elapsed_ms) {
 }
 
 static bool run_requests(profile *run, tokdyno_error *error) {
-    td_watch watch = td_watch_start(run->worker);
+    td_watch watch = td_watch_start(run->job, run->worker);
     bool ok = true;
     while (ok && wants_more(run, td_now_ms() - watch.activity.at_ms)) {
         td_job_progress(run->job, "tracing operations", -1);

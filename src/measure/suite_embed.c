@@ -42,7 +42,7 @@ static bool measure(td_suite *suite, td_worker *worker, int64_t batch, tokdyno_e
     json_t *samples = json_array();
     td_job_progress(suite->job, "embedding", -1);
     json_t *reply = td_row_run(row, worker, json_incref(request), error);
-    td_watch watch = td_watch_start(worker);
+    td_watch watch = td_watch_start(suite->job, worker);
     for (int64_t done = 0; reply && td_wants_another(plan, done, td_is_precise(plan, samples),
                                                      td_json_number(reply, "duration_ms"));
          done++) {

@@ -121,7 +121,7 @@ static bool measure_all(const generator *by, tokdyno_error *error) {
                  td_min(WARM_UP_TOKENS, td_json_int(suite->row->settings, "n_gen")), error);
     bool ok = warm_up != NULL;
     json_decref(warm_up);
-    td_watch watch = td_watch_start(by->worker);
+    td_watch watch = td_watch_start(suite->job, by->worker);
     TD_EACH (temperature, temperatures) {
         size_t left = json_array_size(temperatures) - temperature_index;
         ok = ok && measure(by, temperature, td_suite_share(suite, left), error);

@@ -74,7 +74,7 @@ bool td_run_load_suite(td_suite *suite, tokdyno_error *error) {
     td_loaded discarded = {0};
     bool ok = suite->cold || td_suite_load(suite, NULL, false, &discarded, error);
     td_suite_unload(&discarded);
-    td_watch watch = td_watch_start(NULL);
+    td_watch watch = td_watch_start(suite->job, NULL);
     double last_ms = 0;
     for (int64_t done = 0; ok && td_wants_another(suite->repeats, done, is_precise(&test), last_ms);
          done++) {

@@ -168,7 +168,7 @@ static bool measure_warm(speed_test *test, td_watch *watch, tokdyno_error *error
     }
     /* However long loading and filling took, half of the time is left for timing. */
     suite->repeats.end_ms = fmax(suite->repeats.end_ms, td_now_ms() + allowed_ms / 2);
-    *watch = td_watch_start(test->loaded.worker);
+    *watch = td_watch_start(suite->job, test->loaded.worker);
     return take_turns(test, error);
 }
 
@@ -212,7 +212,7 @@ bool td_run_speed_suite(td_suite *suite, tokdyno_error *error) {
                                   {.name = "decode", .samples_ms = json_array()}},
                        .first_tokens = json_array(),
                        .loads = json_array()};
-    td_watch watch = td_watch_start(NULL);
+    td_watch watch = td_watch_start(suite->job, NULL);
     bool ok = suite->cold ? measure_cold(&test, error) : measure_warm(&test, &watch, error);
     int64_t sequences = td_json_int(row->settings, "n_parallel");
     td_suite_report_loads(suite, test.loads);

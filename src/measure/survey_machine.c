@@ -59,7 +59,7 @@ static void watch_and_add_ceilings(td_job *job, td_row *row, const json_t *devic
     int64_t threads = td_json_int(row->settings, "n_threads");
     json_object_set_new(row->result, "ceilings", json_array());
     json_t *fresh = json_object();
-    td_watch watch = td_watch_start(NULL);
+    td_watch watch = td_watch_start(job, NULL);
     add_devices_of_type(job, row, devices, "cpu", fresh);
     td_sleep_ms((long)td_max(0, shortest_ms - (int64_t)(td_now_ms() - watch.activity.at_ms)));
     bool disturbed = td_watch_end(job, watch, NULL, threads, row->warnings);

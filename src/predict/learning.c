@@ -17,6 +17,9 @@ enum { LATEST_RUNS = 5 };
  */
 #define UNKNOWN_RERUN_ERROR 0.08
 
+/* An imported run outside a rehearsal's interval, and this many times off, is not believed. */
+#define FLAT_CONTRADICTION 1.5
+
 static const char *figure_key(bool prefill) {
     return prefill ? "prefill_tok_s" : "decode_tok_s";
 }
@@ -27,13 +30,6 @@ static int64_t tokens_of(const json_t *record, bool prefill) {
 
 static double context_of(const json_t *record, bool prefill) {
     return td_json_number(record, "settings.n_depth") + (double)tokens_of(record, prefill) / 2;
-}
-
-static bool was_disturbed(const json_t *record) {
-    const json_t *warnings = td_json_at(record, "warnings");
-    return td_json_find(warnings, "code", "other_load") ||
-           td_json_find(warnings, "code", "swapping") ||
-           td_json_find(warnings, "code", "cpu_steal");
 }
 
 static double speed_of(const json_t *holder, bool prefill) {
@@ -48,20 +44,30 @@ static double spread_within(const json_t *record, bool prefill) {
     return pow(share > 0 && !few ? share : UNKNOWN_RERUN_ERROR, 2);
 }
 
-/* A new array of the model's runs of that phase. Disturbed ones count only if there are no others.
- */
-static json_t *find_runs(td_job *job, const td_row *row, bool prefill) {
-    json_t *runs[2] = {json_array(), json_array()};
+/* A new array of the model's undisturbed runs of that phase. */
+static json_t *find_runs(td_job *job, const td_row *row, bool prefill, bool with_imported) {
+    json_t *runs = json_array();
     TD_EACH (record, td_past_results(job, "bench")) {
         if (speed_of(record, prefill) > 0 && tokens_of(record, prefill) > 0 &&
-            context_of(record, prefill) > 0 && td_has_same_model(row, record) &&
+            context_of(record, prefill) > 0 && !td_was_disturbed(record) &&
+            (with_imported || !td_json_at(record, "imported")) && td_has_same_model(row, record) &&
             td_has_same_settings(job, row, record)) {
-            json_array_append(runs[was_disturbed(record)], record);
+            json_array_append(runs, record);
         }
     }
-    bool disturbed = json_array_size(runs[0]) == 0;
-    json_decref(runs[!disturbed]);
-    return runs[disturbed];
+    return runs;
+}
+
+/* An imported run does not say what else its machine was doing, or even that it is this one. */
+static bool contradicts(td_row *row, double imported_ms, td_estimate rehearsed) {
+    bool flatly = imported_ms > fmax(rehearsed.high, FLAT_CONTRADICTION * rehearsed.value) ||
+                  imported_ms < fmin(rehearsed.low, rehearsed.value / FLAT_CONTRADICTION);
+    if (flatly) {
+        td_warn(row->warnings, "import_contradicted",
+                "Run bench to measure it here, or delete that result from the history.",
+                "An imported result is far from what a rehearsal finds, so it was not used.");
+    }
+    return flatly;
 }
 
 static void cite(td_row *row, const json_t *run) {
@@ -75,20 +81,24 @@ static void cite(td_row *row, const json_t *run) {
         }
     }
     json_array_append(ids, td_json_at(run, "id"));
-    if (was_disturbed(run)) {
-        td_warn(row->warnings, "disturbed_result",
-                "Run bench again on a quiet machine, or predict with --no-store.",
-                "This rests on a bench result that was taken under other load.");
-    }
 }
 
 /* The runs of one test, together. */
 typedef struct {
     double token_ms, variance, context;
+    const json_t *runs[LATEST_RUNS];
+    bool has_imported;
 } point;
 
+static void cite_point(td_row *row, const point *joined) {
+    for (size_t i = 0; i < LATEST_RUNS && joined->runs[i]; i++) {
+        cite(row, joined->runs[i]);
+    }
+}
+
 /* The variance pools each run's error against the others with the spread of samples in a run. */
-static point join_runs(td_row *row, const json_t *runs, const json_t *like, bool prefill) {
+static point join_runs(const json_t *runs, const json_t *like, bool prefill) {
+    point joined = {.context = context_of(like, prefill)};
     double logs[LATEST_RUNS];
     double within = 0;
     double sum = 0;
@@ -96,9 +106,10 @@ static point join_runs(td_row *row, const json_t *runs, const json_t *like, bool
     TD_EACH (run, runs) {
         if (count < LATEST_RUNS && tokens_of(run, prefill) == tokens_of(like, prefill) &&
             context_of(run, prefill) == context_of(like, prefill)) {
+            joined.runs[count] = run;
+            joined.has_imported |= td_json_at(run, "imported") != NULL;
             sum += logs[count++] = log(1e3 / speed_of(run, prefill));
             within += spread_within(run, prefill);
-            cite(row, run);
         }
     }
     double runs_used = (double)count;
@@ -107,7 +118,9 @@ static point join_runs(td_row *row, const json_t *runs, const json_t *like, bool
         squares +=
             pow(logs[i] - (sum - logs[i]) / (runs_used - 1), 2) * (runs_used - 1) / runs_used;
     }
-    return (point){exp(sum / runs_used), squares / runs_used, context_of(like, prefill)};
+    joined.token_ms = exp(sum / runs_used);
+    joined.variance = squares / runs_used;
+    return joined;
 }
 
 static td_estimate estimate_of(double ms, double variance) {
@@ -150,8 +163,8 @@ static bool interpolate(td_row *row, const json_t *runs, td_workload *workload) 
     if (!sides[0] || !sides[1]) {
         return false;
     }
-    point below = join_runs(row, runs, sides[0], workload->prefill);
-    point above = join_runs(row, runs, sides[1], workload->prefill);
+    point below = join_runs(runs, sides[0], workload->prefill);
+    point above = join_runs(runs, sides[1], workload->prefill);
     double context = (double)workload->depth + (double)workload->tokens / 2;
     double along =
         below.context == above.context
@@ -160,6 +173,12 @@ static bool interpolate(td_row *row, const json_t *runs, td_workload *workload) 
     double token_ms = below.token_ms + along * (above.token_ms - below.token_ms);
     /* The line is in doubt by as much as it differs from one on a log scale. */
     double bend = log(token_ms / below.token_ms) - along * log(above.token_ms / below.token_ms);
+    if ((below.has_imported || above.has_imported) &&
+        contradicts(row, (double)workload->tokens * token_ms, workload->ms)) {
+        return false;
+    }
+    cite_point(row, &below);
+    cite_point(row, &above);
     workload->ms =
         estimate_of((double)workload->tokens * token_ms,
                     below.variance + along * (above.variance - below.variance) + pow(bend / 2, 2));
@@ -189,9 +208,10 @@ static const json_t *find_anchor(const td_row *row, const json_t *runs,
 void td_apply_measurements(td_job *job, td_row *row, td_workload workloads[TD_WORKLOADS]) {
     for (int phase = TD_PREFILL; phase <= TD_DECODE; phase++) {
         bool prefill = phase == TD_PREFILL;
-        json_t *runs = find_runs(job, row, prefill);
+        json_t *own = find_runs(job, row, prefill, false);
+        json_t *runs = find_runs(job, row, prefill, true);
         for (int w = phase; w < TD_SHOWN_WORKLOADS; w += 2) {
-            const json_t *anchor = workloads[w].tokens > 0 && !interpolate(row, runs, &workloads[w])
+            const json_t *anchor = workloads[w].tokens > 0 && !interpolate(row, own, &workloads[w])
                                        ? find_anchor(row, runs, &workloads[w])
                                        : NULL;
             if (anchor) {
@@ -200,7 +220,18 @@ void td_apply_measurements(td_job *job, td_row *row, td_workload workloads[TD_WO
                 workloads[TD_ANCHOR_PREFILL + phase].tokens = tokens_of(anchor, prefill);
             }
         }
+        json_decref(own);
         json_decref(runs);
+    }
+}
+
+void td_apply_imports(td_job *job, td_row *row, td_workload workloads[TD_WORKLOADS]) {
+    for (td_workload *workload = workloads; workload < workloads + TD_SHOWN_WORKLOADS; workload++) {
+        if (workload->tokens > 0 && workload->tier != TD_MEASURED) {
+            json_t *runs = find_runs(job, row, workload->prefill, true);
+            interpolate(row, runs, workload);
+            json_decref(runs);
+        }
     }
 }
 
@@ -227,7 +258,8 @@ static belief learn_from_others(td_job *job, td_row *row, bool prefill, double m
             method / 2 + spread_within(record, prefill);
         const char *name = td_json_text(record, "model.name");
         if (isfinite(error) && noise > 0 && !json_object_get(seen, name) &&
-            !was_disturbed(record) && !td_has_same_model(row, record) &&
+            !td_was_disturbed(record) && !td_json_flag(record, "predicted.rehearsal.disturbed") &&
+            !td_has_same_model(row, record) &&
             json_equal(td_json_at(record, "predicted.fit"), td_json_at(row->result, "fit")) &&
             td_has_same_settings(job, row, record)) {
             shared = observe(shared, error, noise);
@@ -243,7 +275,7 @@ void td_correct_rehearsal(td_job *job, td_row *row, td_workload workloads[TD_WOR
     for (int w = 0; w < TD_SHOWN_WORKLOADS; w++) {
         td_workload *workload = &workloads[w];
         const td_workload *anchor = &workloads[TD_ANCHOR_PREFILL + w % 2];
-        if (workload->tier != TD_DERIVED || isnan(workload->ms.low)) {
+        if (workload->tier != TD_DERIVED || isnan(workload->ms.low) || workload->disturbed) {
             continue;
         }
         double method = pow(workload->method_error, 2);
@@ -251,13 +283,15 @@ void td_correct_rehearsal(td_job *job, td_row *row, td_workload workloads[TD_WOR
         belief error = learn_from_others(job, row, workload->prefill, method);
         bool learned = error.variance < method / 2;
         error.variance += before - method / 2;
-        json_t *runs = find_runs(job, row, workload->prefill);
-        const json_t *run = isnan(anchor->ms.value) ? NULL : find_anchor(row, runs, anchor);
+        json_t *runs = find_runs(job, row, workload->prefill, true);
+        const json_t *run =
+            isnan(anchor->ms.value) || anchor->disturbed ? NULL : find_anchor(row, runs, anchor);
+        point measured = run ? join_runs(runs, run, workload->prefill) : (point){0};
+        double measured_ms = measured.token_ms * (double)anchor->tokens;
+        run = measured.has_imported && contradicts(row, measured_ms, anchor->ms) ? NULL : run;
         if (run) {
-            point measured = join_runs(row, runs, run, workload->prefill);
-            error =
-                observe(error, log(measured.token_ms * (double)anchor->tokens / anchor->ms.value),
-                        measured.variance + method);
+            cite_point(row, &measured);
+            error = observe(error, log(measured_ms / anchor->ms.value), measured.variance + method);
             /* Nothing learnt makes the machine steadier than it is. */
             error.variance = fmax(error.variance, fmin(before, measured.variance));
         }

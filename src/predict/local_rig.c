@@ -1,5 +1,7 @@
 #include "predict/local_rig.h"
 
+#include "predict/reserve.h"
+
 #include <string.h>
 
 /* What the engine's process takes with a large vocabulary. */
@@ -30,7 +32,8 @@ td_local_rig td_find_local_rig(const td_job *job) {
         TD_EACH (device, devices) {
             int its_kind = td_json_flag(device, "unified") ? INTEGRATED : DISCRETE;
             its_kind = strcmp(td_json_text(device, "backend"), "RPC") == 0 ? REMOTE : its_kind;
-            double free_bytes = td_json_number(device, "free_bytes");
+            double free_bytes = td_json_number(device, "free_bytes") -
+                                (double)td_reserve_of(job, device, NULL).first_use_bytes;
             if (its_kind == kind && strcmp(td_json_text(device, "type"), "gpu") == 0) {
                 add_card(&local, device, gpu,
                          kind == INTEGRATED && local.rig.host_bytes < free_bytes

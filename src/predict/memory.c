@@ -2,15 +2,16 @@
 
 #include "core/text.h"
 #include "estimate/anatomy.h"
+#include "predict/reserve.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const SUMMED[] = {"weights_bytes", "kv_bytes",       "state_bytes",
-                                     "compute_bytes", "overhead_bytes", "untouched_bytes",
-                                     "total_bytes"};
+static const char *const SUMMED[] = {"weights_bytes",   "kv_bytes",       "state_bytes",
+                                     "compute_bytes",   "overhead_bytes", "reserve_bytes",
+                                     "untouched_bytes", "total_bytes"};
 
 typedef struct {
     td_opened *opened;
@@ -36,19 +37,25 @@ static json_t *describe_device(const sizer *with, const json_t *sized) {
         compute - td_json_int(sized, "touched_bytes") + td_json_int(sized, "on_demand_bytes");
     /* What is left of a purely recurrent context is alignment. */
     state = state > 0 && context - state < state / 1000 ? context : state;
-    int64_t amounts[] = {weights,
-                         context - state,
-                         state,
-                         compute,
-                         overhead,
-                         untouched,
-                         weights + context + compute + overhead - untouched};
+    const json_t *listed = machine_device(with, sized);
+    /* A device that holds nothing is not used. */
+    td_reserve reserve = weights + context + compute > 0
+                             ? td_reserve_of(with->opened->job, listed, with->opened)
+                             : (td_reserve){0};
+    int64_t reserved = reserve.context_bytes + reserve.first_use_bytes;
+    int64_t amounts[] = {weights,   context - state,
+                         state,     compute,
+                         overhead,  reserved,
+                         untouched, weights + context + compute + overhead + reserved - untouched};
     json_t *device = json_pack("{ss}", "name", td_json_text(sized, "name"));
     for (size_t i = 0; i < TD_COUNT(SUMMED); i++) {
         td_json_add(device, SUMMED[i], amounts[i]);
     }
-    json_object_set_new(device, "usable_bytes",
-                        td_json_new_count(td_json_int(machine_device(with, sized), "free_bytes")));
+    /* The context is in the total, and was already missing from what the engine found free. */
+    int64_t usable = td_json_int(listed, "free_bytes");
+    usable += usable >= 0 ? reserve.context_bytes : 0;
+    json_object_update_new(device, json_pack("{ss? so}", "reserve_basis", reserve.basis,
+                                             "usable_bytes", td_json_new_count(usable)));
     return device;
 }
 
@@ -286,7 +293,7 @@ static json_t *judge_from_header(const sizer *with, td_row *row, const json_t *m
 }
 
 static sizer sizer_of(td_opened *opened) {
-    return (sizer){opened, opened->job->machine, td_json_int(opened->reply, "overhead_bytes")};
+    return (sizer){opened, opened->job->machine, td_host_overhead(opened)};
 }
 
 json_t *td_predict_memory(td_opened *opened, tokdyno_error *error) {

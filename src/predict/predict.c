@@ -6,6 +6,7 @@
 #include "predict/memory.h"
 #include "predict/projection.h"
 #include "predict/rehearsal.h"
+#include "predict/reserve.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -43,19 +44,30 @@ static bool predict_speed(td_opened *opened, const json_t *placement, tokdyno_er
     if (!td_wants_speeds(job, row, workloads)) {
         return true;
     }
-    if (!td_json_flag(job->request->values, "refresh")) {
+    bool uses_history = !td_json_flag(job->request->values, "refresh");
+    if (uses_history) {
         td_apply_measurements(job, row, workloads);
     }
     tokdyno_error obstacle = {0};
-    bool rehearses = has_open_workload(workloads);
-    if (rehearses && td_rehearse(opened, 1e3 * td_json_number(job->request->values, "max_time"),
-                                 workloads, &obstacle)) {
-        td_correct_rehearsal(job, row, workloads);
-    } else if (rehearses && !fall_back(opened, placement, workloads, &obstacle, error)) {
+    bool open = has_open_workload(workloads);
+    bool rehearsed =
+        open && td_rehearse(opened, 1e3 * td_json_number(job->request->values, "max_time"),
+                            workloads, &obstacle);
+    if (open && !rehearsed && !fall_back(opened, placement, workloads, &obstacle, error)) {
         return false;
+    }
+    if (rehearsed && uses_history) {
+        td_apply_imports(job, row, workloads);
+    }
+    if (rehearsed) {
+        td_correct_rehearsal(job, row, workloads);
     }
     td_report_speeds(row, workloads, generates);
     return true;
+}
+
+static bool does_not_fit(const td_row *row) {
+    return strcmp(td_json_text(row->result, "fit"), "no") == 0;
 }
 
 /* Returns the new placement, as td_predict_memory does. */
@@ -63,15 +75,16 @@ static json_t *size_row(td_opened *opened, td_job *job, td_row *row, tokdyno_err
     td_close_row(opened);
     json_t *placement =
         td_open_row(opened, job, row, error) ? td_predict_memory(opened, error) : NULL;
+    bool uses_devices = td_json_at(row->result, "memory.devices.1") != NULL;
+    if (placement && uses_devices && !does_not_fit(row) && td_read_reserves(opened)) {
+        json_decref(placement);
+        placement = td_predict_memory(opened, error);
+    }
     if (placement && !td_find_largest_context(opened, error)) {
         json_decref(placement);
         return NULL;
     }
     return placement;
-}
-
-static bool does_not_fit(const td_row *row) {
-    return strcmp(td_json_text(row->result, "fit"), "no") == 0;
 }
 
 /* Where the GPUs cannot hold it all and no flag says what to do, tries the best -ngl and -ncmoe. A

@@ -2,8 +2,8 @@
 
 #include "catalog/shaped_source.h"
 #include "machine/machine.h"
-#include "predict/sampler.h"
 #include "predict/schedule.h"
+#include "predict/unit_times.h"
 #include "store/digest.h"
 
 #include <math.h>
@@ -15,16 +15,16 @@
 #define WHOLE_STEP_BYTES 3e9
 #define WHOLE_STEP_FLOPS 1e10
 
+/* Sixteen times the largest cache of a GPU, which no back end reports. */
+#define DEVICE_STAND_IN_BYTES (2 * TD_GIB)
+
 /* How far a rehearsal lies from a real run made at the same moment, as a standard deviation of the
- * logarithm, and how far once it is extended along a line, or runs on other devices than the CPU.
- * docs/predict.md gives their origin. */
+ * logarithm, and how far once it is extended along a line, runs on other devices than the CPU, or
+ * is disturbed. docs/predict.md gives their origin. */
 #define METHOD_ERROR 0.04
 #define EXTRAPOLATION_ERROR 0.15
 #define DEVICE_ERROR 0.15
-
-/* Standard deviations that hold 90%, when estimated from seven rounds. */
-#define STUDENT_90 1.943
-_Static_assert(TD_ROUNDS == 7, "STUDENT_90 is for six degrees of freedom");
+#define DISTURBED_ERROR 0.15
 
 typedef struct {
     td_step step;
@@ -94,8 +94,9 @@ static json_t *plan_request(const plan *made, const td_job *job, const td_row *r
     }
     /* The context's size sets strides and padding, so it is the real one where that is cheap. */
     int64_t context = td_min(td_json_int(row->settings, "n_ctx"), end + TD_DEEPEST_PREFILL);
-    return json_pack("{ss sI sI so}", "op", "plan", "n_ctx", (json_int_t)context, "stand_in_bytes",
-                     (json_int_t)td_machine_uncached_bytes(job->machine, 24), "steps", steps);
+    return json_pack("{ss sI sI sI so}", "op", "plan", "n_ctx", (json_int_t)context,
+                     "stand_in_bytes", (json_int_t)td_machine_uncached_bytes(job->machine, 24),
+                     "device_stand_in_bytes", (json_int_t)DEVICE_STAND_IN_BYTES, "steps", steps);
 }
 
 static void use_unit(plan *made, const json_t *listed, int workload, double uses) {
@@ -144,64 +145,68 @@ static bool gather_units(plan *made, tokdyno_error *error) {
     return true;
 }
 
-/* Returns how many units are still to be timed. A hastier rehearsal does not stand for this one. */
-static size_t recall_units(plan *made, td_cache *cache, const char *scope, double budget_ms) {
-    size_t missing = 0;
-    for (size_t i = 0; i < made->unit_count; i++) {
-        td_unit *unit = &made->units[i];
-        json_t *saved = td_cache_get(cache, scope, unit->signature);
-        unit->known =
-            td_json_number(saved, "ms") >= 0 && td_json_number(saved, "budget_ms") >= budget_ms;
-        unit->ms = unit->known ? td_json_number(saved, "ms") : 0;
-        unit->spread = td_json_number(saved, "spread");
-        missing += !unit->known;
-        json_decref(saved);
-    }
-    return missing;
+static td_sampler sampler_of(const plan *made, const td_opened *opened) {
+    return (td_sampler){.job = opened->job,
+                        .worker = opened->worker,
+                        .threads = td_json_int(opened->row->settings, "n_threads"),
+                        .units = made->units,
+                        .count = made->unit_count};
 }
 
-static void save_units(const plan *made, td_cache *cache, const char *scope, double budget_ms) {
-    json_t *entries = json_object();
+static size_t recall_units(const plan *made, const td_opened *opened, double budget_ms) {
+    td_sampler sampler = sampler_of(made, opened);
+    return td_recall_units(&sampler, budget_ms);
+}
+
+static bool time_units(const plan *made, const td_opened *opened, double budget_ms,
+                       tokdyno_error *error) {
+    td_sampler sampler = sampler_of(made, opened);
+    return td_time_units(&sampler, budget_ms, td_json_int(made->listing, "devices") > 0,
+                         opened->row->warnings, error);
+}
+
+static bool is_disturbed(const plan *made, int workload) {
+    bool disturbed = false;
     for (size_t i = 0; i < made->unit_count; i++) {
-        const td_unit *unit = &made->units[i];
-        if (!unit->known) {
-            json_object_set_new(entries, unit->signature,
-                                json_pack("{sf sf so}", "budget_ms", budget_ms, "ms", unit->ms,
-                                          "spread", td_json_new_number(unit->spread)));
+        disturbed |= made->units[i].disturbed && made->units[i].uses[workload] != 0;
+    }
+    return disturbed;
+}
+
+/* Of the prefill at the depth asked for. NAN without experts. */
+static double expert_coverage(const plan *made) {
+    double sum = 0;
+    double uses = 0;
+    for (const td_unit *unit = made->units; unit < made->units + made->unit_count; unit++) {
+        if (!isnan(unit->expert_coverage)) {
+            sum += fabs(unit->uses[TD_PREFILL]) * unit->expert_coverage;
+            uses += fabs(unit->uses[TD_PREFILL]);
         }
     }
-    td_cache_put(cache, scope, entries);
-    json_decref(entries);
-}
-
-static bool time_units(plan *made, td_opened *opened, double budget_ms, tokdyno_error *error) {
-    td_job *job = opened->job;
-    int64_t threads = td_json_int(opened->row->settings, "n_threads");
-    td_watch watch = td_watch_start(opened->worker);
-    if (!td_sample_units(job, opened->worker, made->units, made->unit_count, budget_ms, error)) {
-        return false;
-    }
-    if (!td_watch_end(job, watch, opened->worker, threads, opened->row->warnings)) {
-        save_units(made, job->cache, td_job_scope(job, threads).text, budget_ms);
-    }
-    return true;
+    return sum / uses;
 }
 
 /* Drift is not divided by the number of rounds: a later run meets another state of the machine. */
 static td_estimate add_up(const plan *made, int workload, double method, double *spread) {
     double ms = 0;
     double deviation = 0;
+    td_estimate range = {0}; /* by how much the disturbed units leave it open */
     for (size_t i = 0; i < made->unit_count; i++) {
         const td_unit *unit = &made->units[i];
-        if (unit->uses[workload] != 0) {
-            ms += unit->uses[workload] * unit->ms;
-            deviation += unit->uses[workload] * unit->ms * unit->spread;
+        double uses = unit->uses[workload];
+        if (uses != 0) {
+            ms += uses * unit->ms;
+            deviation += uses * unit->ms * unit->spread;
+            range.value += fabs(uses) * unit->ms;
+            range.low += fabs(uses) * (unit->disturbed ? unit->least_ms : unit->ms);
+            range.high += fabs(uses) * (unit->disturbed ? unit->most_ms : unit->ms);
         }
     }
     *spread = fabs(deviation) / ms;
 
-    double factor = exp(hypot(TD_NORMAL_90 * method, STUDENT_90 * *spread));
-    return (td_estimate){ms > 0 ? ms : NAN, ms / factor, ms * factor};
+    double factor = exp(hypot(TD_NORMAL_90 * method, TD_STUDENT_90 * *spread));
+    return (td_estimate){ms > 0 ? ms : NAN, ms * range.low / range.value / factor,
+                         ms * range.high / range.value * factor};
 }
 
 static int by_share(const void *left, const void *right) {
@@ -244,6 +249,11 @@ static void estimate_workloads(const plan *made, td_row *row, td_workload *workl
         }
         double spread = 0;
         double method = td_json_int(made->listing, "devices") > 0 ? DEVICE_ERROR : METHOD_ERROR;
+        workloads[w].disturbed = is_disturbed(made, w);
+        if (workloads[w].disturbed) {
+            method = hypot(method, DISTURBED_ERROR);
+            json_object_set_new(td_json_at(row->result, "rehearsal"), "disturbed", json_true());
+        }
         workloads[w].method_error =
             made->extrapolated[w] ? fmax(method, EXTRAPOLATION_ERROR) : method;
         workloads[w].ms = add_up(made, w, workloads[w].method_error, &spread);
@@ -289,15 +299,14 @@ static bool check_engine(td_worker *worker, const td_row *row, tokdyno_error *er
 static bool list_units(plan *made, td_opened *opened, double budget_ms, size_t *missing,
                        tokdyno_error *error) {
     td_job *job = opened->job;
-    td_scope scope = td_job_scope(job, td_json_int(opened->row->settings, "n_threads"));
     json_t *request = plan_request(made, job, opened->row);
     char *steps = json_dumps(td_json_at(request, "steps"), JSON_COMPACT);
     td_label name;
     snprintf(name.text, sizeof name.text, "plan %.32s", td_uid_of(steps ? steps : "").text);
     free(steps);
     made->listing = td_opened_recall(opened, name.text);
-    bool ok = made->listing && gather_units(made, NULL) &&
-              recall_units(made, job->cache, scope.text, budget_ms) == 0;
+    bool ok =
+        made->listing && gather_units(made, NULL) && recall_units(made, opened, budget_ms) == 0;
     if (!ok) {
         td_worker *worker = td_opened_worker(opened, error);
         td_job_progress(job, "listing the operations", -1);
@@ -306,7 +315,7 @@ static bool list_units(plan *made, td_opened *opened, double budget_ms, size_t *
                 ? td_opened_ask(opened, name.text, json_incref(request), TD_NO_LIMIT, error)
                 : NULL;
         ok = made->listing && gather_units(made, error);
-        *missing = ok ? recall_units(made, job->cache, scope.text, budget_ms) : 0;
+        *missing = ok ? recall_units(made, opened, budget_ms) : 0;
     }
     json_decref(request);
     return ok;
@@ -322,9 +331,10 @@ bool td_rehearse(td_opened *opened, double budget_ms, td_workload workloads[TD_W
               (missing == 0 || time_units(&made, opened, budget_ms, error));
     if (ok) {
         json_object_set_new(opened->row->result, "rehearsal",
-                            json_pack("{sI sI sn sn}", "timed", (json_int_t)missing, "cached",
-                                      (json_int_t)(made.unit_count - missing), "prefill_tok_s",
-                                      "decode_tok_s"));
+                            json_pack("{sI sI sb so sn sn}", "timed", (json_int_t)missing, "cached",
+                                      (json_int_t)(made.unit_count - missing), "disturbed", false,
+                                      "expert_coverage", td_json_new_number(expert_coverage(&made)),
+                                      "prefill_tok_s", "decode_tok_s"));
         estimate_workloads(&made, opened->row, workloads);
         for (int w = TD_PREFILL;
              w <= TD_DECODE && td_json_flag(opened->job->request->values, "explain"); w++) {

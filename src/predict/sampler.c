@@ -12,6 +12,13 @@
 
 enum { MOST_SAMPLES = 1024 };
 
+/* The first rounds are brief, and run every unit. Sampling ends as soon as the rounds so far agree:
+ * two if they took long, else all the brief ones. */
+enum { BRIEF_ROUNDS = 3 };
+#define BRIEF_ROUND_MS 250.0
+#define LONG_ROUNDS_MS 1000.0
+#define AGREEMENT 0.02
+
 /* Lowers the spikes in place. */
 static double mean_without_spikes(double *values, size_t count) {
     double sorted[MOST_SAMPLES];
@@ -54,10 +61,10 @@ static void grant_credit(td_unit *units, size_t count, double slice_ms) {
     }
 }
 
-/* A unit too long for its credit waits for a later round. One that costs next to nothing always
- * runs, and in the first round, where `ms` is 0, that is all of them. So does the shortest, or
- * there might be no drift to see. */
-static json_t *order_round(const td_unit *units, size_t count, double slice_ms, double left_ms) {
+/* A unit too long for its credit waits for a later round, unless `all` must run. One that costs
+ * next to nothing always runs. So does the shortest, or there might be no drift to see. */
+static json_t *order_round(const td_unit *units, size_t count, bool all, double slice_ms,
+                           double left_ms) {
     double shortest_ms = INFINITY;
     for (size_t i = 0; i < count; i++) {
         shortest_ms = units[i].known ? shortest_ms : fmin(shortest_ms, units[i].ms);
@@ -67,7 +74,7 @@ static json_t *order_round(const td_unit *units, size_t count, double slice_ms, 
     for (size_t i = 0; i < count; i++) {
         const td_unit *unit = &units[i];
         double ms = fmax(0, fmin(unit->credit_ms, left_ms));
-        if (!unit->known && unit->ms <= fmax(cheap_ms, ms)) {
+        if (!unit->known && (all || unit->ms <= fmax(cheap_ms, ms))) {
             left_ms -= fmax(1, round(ms / fmax(unit->ms, 1e-6))) * unit->ms;
             json_array_append_new(orders, json_pack("{sI sI sf}", "unit", (json_int_t)unit->id,
                                                     "index", (json_int_t)i, "ms", ms));
@@ -76,23 +83,39 @@ static json_t *order_round(const td_unit *units, size_t count, double slice_ms, 
     return orders;
 }
 
-static bool run_round(td_worker *worker, td_unit *units, int round, json_t *orders,
-                      tokdyno_error *error) {
-    json_t *reply = td_worker_call(worker, json_pack("{ss sO}", "op", "time", "units", orders),
-                                   TD_NO_LIMIT, error);
-    bool ok = reply != NULL;
-    TD_EACH (order, ok ? orders : NULL) {
-        td_unit *unit = &units[td_json_int(order, "index")];
+/* Returns the new reply, which has at least one sample for each order. */
+static json_t *ask_for_timings(td_sampler *sampler, json_t *orders, bool one_thread,
+                               tokdyno_error *error) {
+    json_t *reply = td_worker_call(
+        sampler->worker,
+        json_pack("{ss sO sb}", "op", "time", "units", orders, "one_thread", one_thread),
+        TD_NO_LIMIT, error);
+    for (size_t i = 0; reply && i < json_array_size(orders); i++) {
+        if (!(round_mean(json_array_get(td_json_at(reply, "samples_ms"), i), &(double){0}) >= 0)) {
+            json_decref(reply);
+            return TD_FAIL_NULL(error, TOKDYNO_ERROR_RUNTIME, "the worker sent no timing");
+        }
+    }
+    sampler->hooked |= td_json_int(reply, "stray_callbacks") > 0;
+    return reply;
+}
+
+static bool run_round(td_sampler *sampler, int round, json_t *orders, tokdyno_error *error) {
+    json_t *reply = ask_for_timings(sampler, orders, false, error);
+    TD_EACH (order, reply ? orders : NULL) {
+        td_unit *unit = &sampler->units[td_json_int(order, "index")];
         double spent_ms = 0;
         double mean =
             round_mean(json_array_get(td_json_at(reply, "samples_ms"), order_index), &spent_ms);
-        ok =
-            ok && (mean >= 0 || TD_FAIL(error, TOKDYNO_ERROR_RUNTIME, "the worker sent no timing"));
         unit->credit_ms -= unit->round_count > 0 ? spent_ms : 0;
+        unit->credit_ms = round < BRIEF_ROUNDS ? fmax(0, unit->credit_ms) : unit->credit_ms;
         unit->round_numbers[unit->round_count] = round;
         unit->rounds[unit->round_count++] = mean;
         unit->ms = mean_without_spikes(unit->rounds, unit->round_count);
+        unit->expert_coverage =
+            td_json_number(json_array_get(td_json_at(reply, "expert_coverage"), order_index), "");
     }
+    bool ok = reply != NULL;
     json_decref(reply);
     json_decref(orders);
     return ok;
@@ -123,11 +146,26 @@ static double drift_of(const td_unit *units, size_t count, int workload) {
     return weight > 0 ? sqrt(squares / weight) : NAN;
 }
 
-static void settle_spreads(td_unit *units, size_t count) {
+static bool rounds_agree(const td_unit *units, size_t count, double elapsed_ms) {
+    size_t needed = elapsed_ms < LONG_ROUNDS_MS ? BRIEF_ROUNDS : 2;
+    bool agree = true;
+    for (size_t i = 0; i < count; i++) {
+        agree &= units[i].known || units[i].round_count >= needed;
+    }
+    for (int w = 0; w < TD_WORKLOADS; w++) {
+        agree &= !(drift_of(units, count, w) > AGREEMENT);
+    }
+    return agree;
+}
+
+static void settle_spreads(td_unit *units, size_t count, int rounds) {
+    /* Student's t for 90%, by the number of rounds. One round shows no drift at all. */
+    static const double STUDENT[TD_ROUNDS + 1] = {NAN,   NAN,   6.314, 2.920,
+                                                  2.353, 2.132, 2.015, TD_STUDENT_90};
     double drifts[TD_WORKLOADS];
     double largest = NAN;
     for (int w = 0; w < TD_WORKLOADS; w++) {
-        drifts[w] = drift_of(units, count, w);
+        drifts[w] = drift_of(units, count, w) * STUDENT[rounds] / TD_STUDENT_90;
         largest = fmax(largest, drifts[w]);
     }
     for (size_t i = 0; i < count; i++) {
@@ -139,21 +177,55 @@ static void settle_spreads(td_unit *units, size_t count) {
     }
 }
 
-bool td_sample_units(td_job *job, td_worker *worker, td_unit *units, size_t count, double budget_ms,
+static json_t *plan_round(td_sampler *sampler, int round, double budget_ms, double elapsed_ms) {
+    /* Where one pass used up the budget, short rounds still show how the machine drifts. */
+    double rounds_left = TD_ROUNDS - round;
+    double left_ms = fmax(budget_ms - elapsed_ms, rounds_left * budget_ms / 32);
+    double slice_ms = fmin(left_ms / rounds_left, round < BRIEF_ROUNDS ? BRIEF_ROUND_MS : INFINITY);
+    double pass_ms = 0;
+    for (size_t i = 0; i < sampler->count; i++) {
+        pass_ms += sampler->units[i].known ? 0 : sampler->units[i].ms;
+    }
+    grant_credit(sampler->units, sampler->count, slice_ms);
+    bool all = round < BRIEF_ROUNDS && 2 * pass_ms <= left_ms;
+    return order_round(sampler->units, sampler->count, all, slice_ms, left_ms);
+}
+
+bool td_sample_units(td_sampler *sampler, double budget_ms, double tolerated_share,
                      tokdyno_error *error) {
-    double deadline = td_now_ms() + budget_ms;
-    for (int round = 0; round < TD_ROUNDS; round++) {
-        /* Where one pass used up the budget, short rounds still show how the machine drifts. */
-        double rounds_left = TD_ROUNDS - round;
-        double left_ms = fmax(deadline - td_now_ms(), rounds_left * budget_ms / 32);
-        td_job_progress(job, round == 0 ? "rehearsing each operation" : "rehearsing again",
-                        (double)round / TD_ROUNDS);
-        grant_credit(units, count, left_ms / rounds_left);
-        if (!run_round(worker, units, round,
-                       order_round(units, count, left_ms / rounds_left, left_ms), error)) {
-            return false;
+    for (td_unit *unit = sampler->units; unit < sampler->units + sampler->count; unit++) {
+        if (!unit->known) {
+            unit->ms = unit->credit_ms = 0;
+            unit->round_count = 0;
         }
     }
-    settle_spreads(units, count);
+    td_watch watch = td_watch_start(sampler->job, sampler->worker);
+    double start = td_now_ms();
+    int round = 0;
+    do {
+        td_job_progress(sampler->job, round == 0 ? "rehearsing each operation" : "rehearsing again",
+                        (double)round / TD_ROUNDS);
+        if (!run_round(sampler, round, plan_round(sampler, round, budget_ms, td_now_ms() - start),
+                       error)) {
+            return false;
+        }
+        sampler->met = td_watch_read(sampler->job, watch, sampler->worker, sampler->threads);
+    } while (++round < TD_ROUNDS && sampler->met.lost_share <= tolerated_share &&
+             !rounds_agree(sampler->units, sampler->count, td_now_ms() - start));
+    settle_spreads(sampler->units, sampler->count, round);
     return true;
+}
+
+bool td_sample_one_thread(td_sampler *sampler, double *cpu_ms, tokdyno_error *error) {
+    td_job_progress(sampler->job, "rehearsing on one thread, since the machine is busy", -1);
+    json_t *orders = order_round(sampler->units, sampler->count, true, 0, 0);
+    json_t *reply = ask_for_timings(sampler, orders, true, error);
+    TD_EACH (order, reply ? orders : NULL) {
+        cpu_ms[td_json_int(order, "index")] =
+            round_mean(json_array_get(td_json_at(reply, "samples_ms"), order_index), &(double){0});
+    }
+    bool ok = reply != NULL;
+    json_decref(reply);
+    json_decref(orders);
+    return ok;
 }

@@ -12,6 +12,7 @@ typedef struct {
     td_estimate ms;
     const char *basis;
     double method_error; /* of a rehearsal: the part of its deviation that is not drift */
+    bool disturbed;      /* of a rehearsal: the machine was busy, and `ms` is a wide range */
 } td_workload;
 
 /* Prefill and decode: at the depth asked for, with the context full, and as an earlier bench ran

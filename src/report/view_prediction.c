@@ -62,6 +62,7 @@ static void show_memory(td_text *out, const json_t *memory) {
                                            {"state_bytes", "recurrent state"},
                                            {"compute_bytes", "compute buffers"},
                                            {"overhead_bytes", "engine and vocabulary"},
+                                           {"reserve_bytes", "driver and libraries"},
                                            {"untouched_bytes", "less what is never touched"},
                                            {"total_bytes", "must stay resident"},
                                            {"usable_bytes", "usable"}};
@@ -80,6 +81,15 @@ static void show_memory(td_text *out, const json_t *memory) {
         }
     }
     td_table_finish(out, table, false);
+    TD_EACH (device, devices) {
+        if (td_json_int(device, "reserve_bytes") > 0 &&
+            td_ends_with(td_json_text(device, "reserve_basis"), "stated")) {
+            td_text_add(out,
+                        "The driver and libraries of %s were not read in full, so a usual figure "
+                        "stands in.\n",
+                        td_json_text(device, "name"));
+        }
+    }
     if (td_json_int(memory, "droppable_bytes") > 0) {
         td_text_add(out, "The file's pages add up to %s more, which the system can drop.\n",
                     td_show_bytes(memory, "droppable_bytes").text);

@@ -109,13 +109,21 @@ static bool execute(td_cache *cache, const char *sql, const char *const texts[3]
     return ok;
 }
 
-json_t *td_cache_get(td_cache *cache, const char *scope, const char *key) {
+static json_t *get_since(td_cache *cache, const char *scope, const char *key, double oldest_ms) {
     json_t *value = NULL;
-    if (cache && cache->database) {
+    if (cache->database) {
         execute(cache, "SELECT value FROM timings WHERE scope = ?1 AND key = ?2 AND saved_ms >= ?4",
-                (const char *[]){scope, key, NULL}, cache->oldest_ms, &value);
+                (const char *[]){scope, key, NULL}, oldest_ms, &value);
     }
     return value;
+}
+
+json_t *td_cache_get(td_cache *cache, const char *scope, const char *key) {
+    return cache ? get_since(cache, scope, key, cache->oldest_ms) : NULL;
+}
+
+json_t *td_cache_get_earlier(td_cache *cache, const char *scope, const char *key) {
+    return cache ? get_since(cache, scope, key, td_clock_ms(CLOCK_REALTIME) - LIFETIME_MS) : NULL;
 }
 
 void td_cache_put(td_cache *cache, const char *scope, json_t *entries) {

@@ -14,6 +14,9 @@ void td_cache_close(td_cache *cache);
 /* A new value, or NULL. `scope` names the machine, engine and threads that the timing is of. */
 json_t *td_cache_get(td_cache *cache, const char *scope, const char *key);
 
+/* The same, even after a refresh. */
+json_t *td_cache_get_earlier(td_cache *cache, const char *scope, const char *key);
+
 /* Saves every member of the object `entries`, or none. */
 void td_cache_put(td_cache *cache, const char *scope, json_t *entries);
 

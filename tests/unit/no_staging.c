@@ -19,3 +19,17 @@ size_t staging_buffer_usage(const struct llama_context *context, buffer_usage *r
     (void)capacity;
     abort();
 }
+
+ggml_backend_sched_t staging_scheduler(const struct llama_context *context) {
+    (void)context;
+    return NULL;
+}
+
+ggml_backend_sched_eval_callback *staging_callback_slot(const struct llama_context *context,
+                                                        ggml_backend_sched_eval_callback callback,
+                                                        void *user) {
+    (void)context;
+    (void)callback;
+    (void)user;
+    return NULL;
+}

@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "core/text.h"
+#include "machine/disturbance.h"
 #include "machine/findings.h"
 
 #include <stdlib.h>
@@ -67,8 +68,10 @@ TEST(more_threads_than_may_run) {
 
 static bool disturbed(td_activity after_one_second, int64_t threads) {
     after_one_second.at_ms = 1000;
-    return td_find_disturbance(machine, (td_activity){0}, after_one_second, 1000 * (double)threads,
-                               threads, warnings);
+    return td_warn_of_disturbance(td_measure_disturbance(machine, (td_activity){0},
+                                                         after_one_second, 1000 * (double)threads,
+                                                         threads),
+                                  warnings);
 }
 
 TEST(load_steal_and_swapping) {

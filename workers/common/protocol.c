@@ -59,6 +59,16 @@ void report_progress(double fraction) {
     send_message(json_pack("{sf}", "progress", fraction));
 }
 
+static json_t *error_reply(const tokdyno_error *error) {
+    return json_pack("{s{ss ss}}", "error", "type", td_error_type(error->code), "message",
+                     error->message);
+}
+
+void fail_and_exit(const tokdyno_error *error) {
+    send_message(error_reply(error));
+    _exit(1);
+}
+
 static json_t *answer(const json_t *request, const operation *operations, size_t count) {
     const char *op = td_json_text(request, "op");
     size_t i = 0;
@@ -69,10 +79,7 @@ static json_t *answer(const json_t *request, const operation *operations, size_t
     json_t *reply = i < count ? operations[i].handle(request, &error)
                               : TD_FAIL_NULL(&error, TOKDYNO_ERROR_UNSUPPORTED,
                                              "the worker knows no request '%s'", op);
-    if (!reply) {
-        reply = json_pack("{s{ss ss}}", "error", "type", td_error_type(error.code), "message",
-                          error.message);
-    }
+    reply = reply ? reply : error_reply(&error);
     json_object_set_new(reply, "cpu_ms", json_real(td_clock_ms(CLOCK_PROCESS_CPUTIME_ID)));
     return reply;
 }

@@ -15,6 +15,10 @@ typedef struct {
 /* Answers requests until standard input ends. The process ends as soon as its parent does. */
 void serve(const operation *operations, size_t count);
 
+/* Answers the current request with an error, and ends the process. It is for an engine that is
+ * about to abort. */
+_Noreturn void fail_and_exit(const tokdyno_error *error);
+
 void report_progress(double fraction);
 
 /* Shows that a long request is getting on. It is cheap, and any thread may call it. */

@@ -3,8 +3,8 @@
 #include "core/paths.h"
 #include "core/text.h"
 #include "devices.h"
-#include "engine_log.h"
 #include "host.h"
+#include "rpc_servers.h"
 
 #include <inttypes.h>
 #include <llama.h>
@@ -16,38 +16,20 @@ static td_path engine_folder(void) {
     return td_path_of("%.*s", (int)(td_base_name(library) - library), library);
 }
 
-/* An engine whose back ends are modules takes the best one for this CPU. */
+/* An engine whose back ends are modules takes the best one for this CPU. ggml's own search is never
+ * used, since it looks in the current folder. */
 void load_back_ends(void) {
     static const char *const FOLDERS[] = {".", "../bin", ".."};
+    static const char MODULE_VARIABLE[] = "GGML_BACKEND_PATH";
+    /* ggml would load that module again for each folder. */
+    td_path module = td_path_of("%s", getenv(MODULE_VARIABLE) ? getenv(MODULE_VARIABLE) : "");
+    unsetenv(MODULE_VARIABLE);
     for (size_t i = 0; i < TD_COUNT(FOLDERS) && !cpu_device(); i++) {
         ggml_backend_load_all_from_path(td_path_of("%s%s", engine_folder().text, FOLDERS[i]).text);
     }
-    if (!cpu_device()) {
-        ggml_backend_load_all();
+    if (module.text[0]) {
+        ggml_backend_load(module.text);
     }
-}
-
-static bool add_rpc_server(const char *endpoint, tokdyno_error *error) {
-    const char *colon = strrchr(endpoint, ':');
-    size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
-    if (colon == endpoint || digits == 0 || digits > 5 || colon[1 + digits]) {
-        return TD_FAIL(error, TOKDYNO_ERROR_USAGE, "--rpc cannot be '%s'; write it as HOST:PORT",
-                       endpoint);
-    }
-    any_function add =
-        back_end_function(ggml_backend_reg_by_name("RPC"), "ggml_backend_rpc_add_server");
-    if (!add) {
-        return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
-                       "this engine was built without RPC; use the default engine with --rpc");
-    }
-    ggml_backend_reg_t server = ((ggml_backend_reg_t(*)(const char *))add)(endpoint);
-    if (!server) {
-        return TD_FAIL(error, TOKDYNO_ERROR_NETWORK,
-                       "no RPC server answers at %s; start ggml-rpc-server of the same build there",
-                       endpoint);
-    }
-    ggml_backend_register(server);
-    return true;
 }
 
 static const char *device_type(ggml_backend_dev_t device) {
@@ -99,15 +81,14 @@ static json_t *cpu_features(void) {
 
 static json_t *describe_engine(void) {
     json_t *back_ends = json_array();
-    uint64_t build = TD_HASH_SEED;
+    uint64_t build = hash_library_of(TD_HASH_SEED, (any_function)llama_decode);
+    build = hash_library_of(build, (any_function)ggml_init);
     for (size_t i = 0; i < ggml_backend_reg_count(); i++) {
         ggml_backend_reg_t registry = ggml_backend_reg_get(i);
         json_array_append_new(back_ends, json_string(ggml_backend_reg_name(registry)));
+        /* A back end's name is a constant in its library. */
+        build = hash_library_at(build, ggml_backend_reg_name(registry));
     }
-    build = hash_library_of(build, (any_function)llama_decode);
-    build = hash_library_of(build, (any_function)ggml_init);
-    build = hash_library_of(build, back_end_function(ggml_backend_dev_backend_reg(cpu_device()),
-                                                     "ggml_backend_get_features"));
 #ifdef HAVE_LLAMA_VERSION
     json_t *version = td_json_new_text(llama_version());
 #else
@@ -126,15 +107,10 @@ json_t *handle_describe(const json_t *request, tokdyno_error *error) {
                             engine_folder().text);
     }
     json_t *engine = describe_engine();
-    char *servers = strdup(td_json_text(request, "rpc"));
-    bool ok = true;
-    for (char *rest = servers; ok && rest && *rest;) {
-        ok = add_rpc_server(strsep(&rest, ","), error);
-    }
-    free(servers);
-    if (!ok) {
+    if (!add_rpc_servers(td_json_text(request, "rpc"), error)) {
         json_decref(engine);
         return NULL;
     }
+    note_free_memory();
     return json_pack("{si so so}", "protocol", 1, "engine", engine, "devices", describe_devices());
 }

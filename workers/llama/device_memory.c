@@ -28,22 +28,27 @@ static struct ggml_tensor bytes_at(ggml_backend_buffer_t buffer, void *start, si
                                 .nb = {1, count, count, count}};
 }
 
+void send_to_device(ggml_backend_buffer_t buffer, char *start, const void *source, size_t bytes) {
+    struct ggml_tensor target = bytes_at(buffer, start, bytes);
+    ggml_backend_tensor_set(&target, source, 0, bytes);
+}
+
 bool fill_on_device(const pattern *source, ggml_backend_buffer_t buffer, char *start,
                     size_t bytes) {
-    enum { LONGEST_COPY = 4096 }; /* tiles */
-    size_t done =
-        (size_t)td_min((int64_t)bytes, (int64_t)(4 * source->tile_count * source->tile_bytes));
+    /* Twice a prime, so that the copies shift against rows of any length, and no two rows of a
+     * router are the same. */
+    enum { SENT_PIECES = 2 * 4099, LONGEST_COPY = 16 * SENT_PIECES };
+    size_t done = (size_t)td_min((int64_t)bytes, SENT_PIECES * (int64_t)source->piece_bytes);
     void *first = malloc(done + 1);
     if (!first) {
         return false;
     }
-    fill_with_pattern(source, first, done);
-    struct ggml_tensor head = bytes_at(buffer, start, done);
-    ggml_backend_tensor_set(&head, first, 0, done);
+    fill_with_pattern(source, bytes, first, done);
+    send_to_device(buffer, start, first, done);
     free(first);
     while (done < bytes) {
         size_t count = (size_t)td_min(td_min((int64_t)done, (int64_t)(bytes - done)),
-                                      LONGEST_COPY * (int64_t)source->tile_bytes);
+                                      LONGEST_COPY * (int64_t)source->piece_bytes);
         struct ggml_tensor from = bytes_at(buffer, start, count);
         struct ggml_tensor to = bytes_at(buffer, start + done, count);
         ggml_backend_tensor_copy(&from, &to);

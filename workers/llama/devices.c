@@ -20,9 +20,34 @@ bool is_remote(ggml_backend_dev_t device) {
 
 bool shares_host_memory(ggml_backend_dev_t device) {
     return ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_IGPU ||
+           td_starts_with(ggml_backend_dev_description(device), "llvmpipe") ||
            (td_list_has("MTL|Metal", "|",
                         ggml_backend_reg_name(ggml_backend_dev_backend_reg(device))) &&
             td_starts_with(ggml_backend_dev_description(device), "Apple"));
+}
+
+size_t free_memory(ggml_backend_dev_t device) {
+    size_t free_bytes = 0;
+    size_t total_bytes = 0;
+    ggml_backend_dev_memory(device, &free_bytes, &total_bytes);
+    return free_bytes;
+}
+
+static size_t free_at_start[MOST_DEVICES];
+
+void note_free_memory(void) {
+    for (size_t i = 0; i < ggml_backend_dev_count() && i < MOST_DEVICES; i++) {
+        free_at_start[i] = free_memory(ggml_backend_dev_get(i));
+    }
+}
+
+int64_t memory_taken(ggml_backend_dev_t device) {
+    for (size_t i = 0; i < ggml_backend_dev_count() && i < MOST_DEVICES; i++) {
+        if (ggml_backend_dev_get(i) == device) {
+            return (int64_t)free_at_start[i] - (int64_t)free_memory(device);
+        }
+    }
+    return 0;
 }
 
 static any_function as_function(void *address) {
@@ -70,14 +95,22 @@ void rest_threads(void) {
     dlclose(library);
 }
 
+void set_threads(ggml_backend_t back_end, int threads) {
+    any_function set =
+        back_end
+            ? back_end_function(ggml_backend_dev_backend_reg(ggml_backend_get_device(back_end)),
+                                "ggml_backend_set_n_threads")
+            : NULL;
+    if (set) {
+        ((ggml_backend_set_n_threads_t)set)(back_end, threads);
+    }
+}
+
 ggml_backend_t start_back_end(ggml_backend_dev_t device, int threads) {
     ggml_backend_t back_end = ggml_backend_dev_init(device, NULL);
-    ggml_backend_reg_t registry = ggml_backend_dev_backend_reg(device);
-    any_function set_threads = back_end_function(registry, "ggml_backend_set_n_threads");
-    any_function set_pool = back_end_function(registry, "ggml_backend_cpu_set_threadpool");
-    if (back_end && set_threads) {
-        ((ggml_backend_set_n_threads_t)set_threads)(back_end, threads);
-    }
+    any_function set_pool =
+        back_end_function(ggml_backend_dev_backend_reg(device), "ggml_backend_cpu_set_threadpool");
+    set_threads(back_end, threads);
     if (back_end && set_pool) {
         ((void (*)(ggml_backend_t, ggml_threadpool_t))set_pool)(back_end, thread_pool(threads));
     }

@@ -4,6 +4,8 @@
 #include <ggml-backend.h>
 #include <ggml-cpu.h>
 
+enum { MOST_DEVICES = 256 };
+
 ggml_backend_dev_t cpu_device(void);
 
 /* The device whose memory a buffer type takes. Pinned host memory counts as the CPU's. */
@@ -12,8 +14,16 @@ ggml_backend_dev_t memory_owner(ggml_backend_buffer_type_t type);
 /* Behind an RPC server. */
 bool is_remote(ggml_backend_dev_t device);
 
-/* Integrated GPUs and Apple's take their memory from the host's. */
+/* Integrated GPUs, Apple's and Mesa's software one take their memory from the host's. */
 bool shares_host_memory(ggml_backend_dev_t device);
+
+size_t free_memory(ggml_backend_dev_t device);
+
+/* Notes each device's free memory, before any of it is used. */
+void note_free_memory(void);
+
+/* How far the device's free memory has fallen since then. */
+int64_t memory_taken(ggml_backend_dev_t device);
 
 typedef void (*any_function)(void);
 
@@ -25,6 +35,9 @@ ggml_threadpool_t thread_pool(int threads);
 
 /* Idle threads spin for a while, which would slow another process. The next graph wakes them. */
 void rest_threads(void);
+
+/* Does nothing for a back end that has no threads. */
+void set_threads(ggml_backend_t back_end, int threads);
 
 /* A new back end for the device, set to run on `threads` where that applies. */
 ggml_backend_t start_back_end(ggml_backend_dev_t device, int threads);

@@ -11,6 +11,9 @@
 
 #define SMALLEST_RING (4 * TD_MIB)
 
+/* More than a router has experts, and than a step has tokens to look up. */
+enum { DIFFERENT_ROWS = 2048 };
+
 static size_t least_common_multiple(size_t a, size_t b) {
     size_t multiple = a;
     while (multiple % b != 0) {
@@ -23,14 +26,26 @@ static size_t round_up(size_t size, size_t multiple) {
     return (size_t)td_round_up((int64_t)size, (int64_t)multiple);
 }
 
-static value_kind values_of(const resident *item) {
-    if (item->tensor->type == GGML_TYPE_I32) {
-        return VALUES_INDEX;
-    }
+static size_t larger(size_t a, size_t b) {
+    return a > b ? a : b;
+}
+
+static size_t smaller(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+static value_kind values_of(const graft *grafted, const resident *item) {
     if (item->role != ROLE_WEIGHT) {
-        return VALUES_CACHE;
+        return item->role == ROLE_KV && item->tensor->type != GGML_TYPE_I32 ? VALUES_ACTIVATION
+                                                                            : VALUES_STATE;
     }
-    return item->matrix ? VALUES_MATRIX : VALUES_VECTOR;
+    if (item->tensor->type == GGML_TYPE_I32) {
+        return VALUES_EXPERT_NUMBER;
+    }
+    if (item->matrix) {
+        return item->table && grafted->experts > 0 ? VALUES_EMBEDDING : VALUES_MATRIX;
+    }
+    return item->added ? VALUES_BIAS : VALUES_GAIN;
 }
 
 /* Only the CPU's buffer types rearrange blocks. */
@@ -44,7 +59,7 @@ static tensor_family *find_family(graft *grafted, const resident *item) {
     for (size_t i = 0; i < grafted->count; i++) {
         tensor_family *family = &grafted->families[i];
         if (family->buffer_type == ggml_backend_buffer_get_type(item->tensor->buffer) &&
-            family->type == item->tensor->type && family->values == values_of(item)) {
+            family->type == item->tensor->type && family->values == values_of(grafted, item)) {
             return family;
         }
     }
@@ -60,7 +75,7 @@ static tensor_family *find_or_add_family(graft *grafted, const resident *item) {
     family = &grafted->families[grafted->count++];
     *family = (tensor_family){.buffer_type = buffer_type,
                               .type = item->tensor->type,
-                              .values = values_of(item),
+                              .values = values_of(grafted, item),
                               .holds_weights = item->role == ROLE_WEIGHT,
                               .alignment = least_common_multiple(
                                   pattern_tile_bytes(layout_of(buffer_type), item->tensor->type),
@@ -83,6 +98,7 @@ static void count_devices(graft *grafted, const struct llama_context *context) {
             usage[i].model + usage[i].context + usage[i].compute > 0) {
             grafted->devices++;
             grafted->local_gpu |= !is_remote(device);
+            grafted->remote |= is_remote(device);
         }
     }
 }
@@ -111,42 +127,70 @@ static bool gather_families(graft *grafted, const survey *found, tokdyno_error *
         }
         size_t room = room_for(family, item->tensor);
         family->total_bytes += room;
-        family->largest_bytes = room > family->largest_bytes ? room : family->largest_bytes;
+        family->largest_bytes = larger(family->largest_bytes, room);
+        family->largest_read_bytes =
+            larger(family->largest_read_bytes, item->share_read > 0 ? room : 0);
         family->read_bytes += item->share_read * (double)room;
+        if (family->values == VALUES_STATE || family->values == VALUES_EXPERT_NUMBER) {
+            /* Layers that shared their state would feed on each other's. */
+            family->least_period = family->total_bytes;
+        } else if (item->matrix && grafted->experts > 0) {
+            family->least_period =
+                larger(family->least_period, smaller(room, DIFFERENT_ROWS * item->tensor->nb[1]));
+        }
     }
     return true;
 }
 
-static bool allocate_on_device(tensor_family *family, size_t period) {
-    size_t size = round_up((size_t)td_max((int64_t)period, (int64_t)family->largest_bytes),
-                           family->alignment);
+static bool map_on_host(tensor_family *family, size_t wanted) {
+    size_t period = round_up(wanted, least_common_multiple(family->alignment, page_size()));
+    size_t overhang = period < family->total_bytes ? family->largest_bytes : 0;
+    return map_ring(&family->memory, period, round_up(period + overhang, page_size()));
+}
+
+static bool allocate_on_device(tensor_family *family, size_t wanted) {
+    /* Some back ends limit the size of a buffer. */
+    size_t most = ggml_backend_buft_get_max_size(family->buffer_type);
+    size_t allowed = larger(most / 2, most - smaller(most, family->largest_bytes));
+    size_t period =
+        round_up(larger(smaller(wanted, allowed), family->least_period), family->alignment);
+    size_t size = smaller(period + family->largest_bytes, family->total_bytes);
     family->on_device = ggml_backend_buft_alloc_buffer(family->buffer_type, size);
     if (family->on_device) {
         ggml_backend_buffer_set_usage(family->on_device, family->holds_weights
                                                              ? GGML_BACKEND_BUFFER_USAGE_WEIGHTS
                                                              : GGML_BACKEND_BUFFER_USAGE_ANY);
-        family->memory = (ring){ggml_backend_buffer_get_base(family->on_device), size, size};
+        family->memory = (ring){ggml_backend_buffer_get_base(family->on_device),
+                                size == family->total_bytes ? size : period, size};
     }
     return family->on_device != NULL;
 }
 
-static bool map_rings(graft *grafted, size_t budget, tokdyno_error *error) {
-    for (size_t i = 0; i < grafted->count; i++) {
+/* The family's part of its device's budget. */
+static size_t share_of_budget(const graft *grafted, const tensor_family *family,
+                              stand_in_budget budget) {
+    ggml_backend_dev_t device = memory_owner(family->buffer_type);
+    double all_read = 1;
+    for (const tensor_family *other = grafted->families; other < grafted->families + grafted->count;
+         other++) {
+        all_read += memory_owner(other->buffer_type) == device ? other->read_bytes : 0;
+    }
+    size_t bytes =
+        device == cpu_device() ? budget.host : smaller(budget.device, free_memory(device) / 2);
+    size_t share = (size_t)((double)bytes * family->read_bytes / all_read);
+    return smaller(larger(share, larger(SMALLEST_RING, family->least_period)), family->total_bytes);
+}
+
+static bool map_rings(graft *grafted, stand_in_budget budget, tokdyno_error *error) {
+    size_t wanted[TD_COUNT(grafted->families)];
+    size_t count = grafted->count;
+    for (size_t i = 0; i < count; i++) {
+        wanted[i] = share_of_budget(grafted, &grafted->families[i], budget);
+    }
+    for (size_t i = 0; i < count; i++) {
         tensor_family *family = &grafted->families[i];
         ggml_backend_dev_t device = memory_owner(family->buffer_type);
-        double all_read = 1;
-        for (size_t j = 0; j < grafted->count; j++) {
-            all_read += memory_owner(grafted->families[j].buffer_type) == device
-                            ? grafted->families[j].read_bytes
-                            : 0;
-        }
-        double share = fmax(SMALLEST_RING, (double)budget * family->read_bytes / all_read);
-        size_t wanted = (size_t)fmin(share, (double)family->total_bytes);
-        size_t period = round_up(wanted, least_common_multiple(family->alignment, page_size()));
-        size_t overhang = period < family->total_bytes ? family->largest_bytes : 0;
-        if (device == cpu_device()
-                ? !map_ring(&family->memory, period, round_up(period + overhang, page_size()))
-                : !allocate_on_device(family, wanted)) {
+        if (!(device == cpu_device() ? map_on_host : allocate_on_device)(family, wanted[i])) {
             return TD_FAIL(error, TOKDYNO_ERROR_MEMORY,
                            "there is no room for stand-in weights on %s",
                            ggml_backend_dev_name(device));
@@ -171,8 +215,6 @@ static bool place_tensors(graft *grafted, const survey *found, tokdyno_error *er
             continue;
         }
         size_t room = room_for(family, tensor);
-        family->cursor =
-            family->on_device && family->cursor + room > family->memory.period ? 0 : family->cursor;
         tensor->data = family->memory.start + family->cursor;
         tensor->buffer = family->on_device ? family->on_device : tensor->buffer;
         family->cursor = (family->cursor + room) % family->memory.period;
@@ -186,42 +228,56 @@ static bool place_tensors(graft *grafted, const survey *found, tokdyno_error *er
     return true;
 }
 
-bool attach_graft(graft *grafted, struct llama_context *context, size_t budget,
+bool attach_graft(graft *grafted, struct llama_context *context, stand_in_budget budget,
                   tokdyno_error *error) {
-    *grafted = (graft){0};
+    *grafted = (graft){.threads = llama_n_threads(context)};
     survey found = {0};
     count_devices(grafted, context);
-    bool ok = take_survey(context, &found, error) && gather_families(grafted, &found, error) &&
-              map_rings(grafted, budget, error) && place_tensors(grafted, &found, error);
+    bool ok = take_survey(context, &found, error);
+    grafted->experts = found.experts;
+    ok = ok && gather_families(grafted, &found, error) && map_rings(grafted, budget, error) &&
+         place_tensors(grafted, &found, error);
     free(found.items);
     return ok;
 }
 
-/* Tables of expert numbers: small, and different from their neighbours. */
-static bool make_index_pattern(pattern *made) {
-    enum { INDEXES = 1024 };
-    int32_t *indexes = malloc(INDEXES * sizeof *indexes);
-    for (int32_t i = 0; indexes && i < INDEXES; i++) {
-        indexes[i] = i % 8;
+/* Counting up gives a token different experts, and every expert as many tokens. */
+static bool fill_expert_numbers(const tensor_family *family, int64_t experts) {
+    size_t count = family->memory.length / sizeof(int32_t);
+    int32_t *numbers =
+        family->on_device ? malloc(family->memory.length) : (void *)family->memory.start;
+    if (!numbers) {
+        return false;
     }
-    *made = (pattern){(char *)indexes, INDEXES * sizeof *indexes, 1};
-    return indexes != NULL;
+    for (size_t i = 0; i < count; i++) {
+        numbers[i] = (int32_t)((int64_t)i % td_max(1, experts));
+    }
+    if (family->on_device) {
+        send_to_device(family->on_device, family->memory.start, numbers, count * sizeof *numbers);
+        free(numbers);
+    }
+    return true;
 }
 
-static bool fill_family(const tensor_family *family) {
-    static const float DEVIATIONS[] = {[VALUES_MATRIX] = WEIGHT_DEVIATION,
-                                       [VALUES_VECTOR] = 0,
-                                       [VALUES_CACHE] = ACTIVATION_DEVIATION};
+static bool fill_family(const graft *grafted, const tensor_family *family) {
+    if (family->values == VALUES_EXPERT_NUMBER) {
+        return fill_expert_numbers(family, grafted->experts);
+    }
+    if (family->values == VALUES_STATE) {
+        /* The host's new pages hold zeros already. */
+        if (family->on_device) {
+            ggml_backend_buffer_clear(family->on_device, 0);
+        }
+        return true;
+    }
     pattern values;
-    bool ok = family->values == VALUES_INDEX
-                  ? make_index_pattern(&values)
-                  : make_pattern(&values, layout_of(family->buffer_type), family->type,
-                                 DEVIATIONS[family->values]);
+    bool ok = make_pattern(&values, layout_of(family->buffer_type), family->type,
+                           distribution_of(family->values, grafted->experts > 0));
     if (ok && family->on_device) {
         ok =
-            fill_on_device(&values, family->on_device, family->memory.start, family->memory.period);
+            fill_on_device(&values, family->on_device, family->memory.start, family->memory.length);
     } else if (ok) {
-        fill_with_pattern(&values, family->memory.start, family->memory.period);
+        fill_ring(&family->memory, &values, grafted->threads);
     }
     free(values.tiles);
     return ok;
@@ -230,16 +286,28 @@ static bool fill_family(const tensor_family *family) {
 bool fill_graft(graft *grafted, tokdyno_error *error) {
     for (size_t i = 0; i < grafted->count && !grafted->filled; i++) {
         const tensor_family *family = &grafted->families[i];
-        if (!fill_family(family)) {
+        if (!fill_family(grafted, family)) {
             return TD_FAIL(error, TD_NO_MEMORY);
         }
-        /* Tables are left alone: they can be huge, and a token reads one row. */
         if (family->read_bytes > 0 && !family->on_device) {
-            touch_pages(family->memory.start, family->memory.length);
+            touch_pages(
+                family->memory.start,
+                smaller(family->memory.length, family->memory.period + family->largest_read_bytes));
         }
     }
     grafted->filled = true;
     return true;
+}
+
+size_t graft_bytes_on(const graft *grafted, ggml_backend_dev_t device) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < grafted->count; i++) {
+        const tensor_family *family = &grafted->families[i];
+        if (memory_owner(family->buffer_type) == device) {
+            bytes += family->on_device ? family->memory.length : family->memory.period;
+        }
+    }
+    return bytes;
 }
 
 void release_graft(graft *grafted) {

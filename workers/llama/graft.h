@@ -4,15 +4,19 @@
  * share of what a token reads, so a byte is read again only after about `budget` others, and has
  * left the CPU's cache by then. A model below the budget gets its true footprint.
  *
- * Another device cannot map memory twice. There a family gets a plain buffer, and starts again at
- * its beginning where a tensor would not fit. Each device has a budget of its own. */
+ * Another device cannot map memory twice. There a ring is a plain buffer, with room after its end
+ * for the tensor that starts last. Each device has a budget of its own. */
 #pragma once
 
 #include "pattern.h"
 #include "ring.h"
 #include "survey.h"
 
-typedef enum { VALUES_MATRIX, VALUES_VECTOR, VALUES_CACHE, VALUES_INDEX } value_kind;
+/* Bytes of stand-ins. A device gets no more than half of its free memory. With 0, each ring is as
+ * small as it can be. */
+typedef struct {
+    size_t host, device;
+} stand_in_budget;
 
 /* The tensors that can share bytes. */
 typedef struct {
@@ -21,6 +25,8 @@ typedef struct {
     value_kind values;
     size_t alignment;
     size_t total_bytes, largest_bytes;
+    size_t largest_read_bytes; /* leaves out tables, of which a token reads one row */
+    size_t least_period;       /* below it, values would repeat where they must differ */
     double read_bytes;
     ring memory;
     ggml_backend_buffer_t on_device; /* what `memory` describes, or NULL on the host */
@@ -33,16 +39,22 @@ typedef struct {
     size_t count;
     bool filled;
     uint64_t identity; /* of all tensors: their shapes, types and places */
+    int64_t experts;   /* that a router chooses from, or 0 */
+    int threads;
+    bool remote;       /* whether a device behind RPC takes part */
     int devices;       /* other than the CPU, that take part */
     bool local_gpu;    /* whether one of them is in this machine */
     bool host_weights; /* whether a token reads any from the host's memory */
 } graft;
 
 /* Gives every tensor an address. Release the graft after the context, whether or not this works. */
-bool attach_graft(graft *grafted, struct llama_context *context, size_t budget,
+bool attach_graft(graft *grafted, struct llama_context *context, stand_in_budget budget,
                   tokdyno_error *error);
 
 /* Writes the values. This is the slow part, and planning does not need it. */
 bool fill_graft(graft *grafted, tokdyno_error *error);
+
+/* The memory that the stand-ins take on a device. */
+size_t graft_bytes_on(const graft *grafted, ggml_backend_dev_t device);
 
 void release_graft(graft *grafted);

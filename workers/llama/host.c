@@ -14,19 +14,31 @@ size_t page_size(void) {
     return (size_t)sysconf(_SC_PAGESIZE);
 }
 
-const char *library_of(any_function function) {
-    void *address = NULL;
-    memcpy(&address, &function, sizeof address);
+static const char *library_at(const void *address) {
     Dl_info library;
     return address && dladdr(address, &library) ? library.dli_fname : "";
 }
 
-uint64_t hash_library_of(uint64_t hash, any_function function) {
+static const void *address_of(any_function function) {
+    void *address = NULL;
+    memcpy(&address, &function, sizeof address);
+    return address;
+}
+
+const char *library_of(any_function function) {
+    return library_at(address_of(function));
+}
+
+uint64_t hash_library_at(uint64_t hash, const void *address) {
     struct stat status;
-    if (stat(library_of(function), &status) == 0) {
+    if (stat(library_at(address), &status) == 0) {
         hash = td_hash_number(td_hash_number(hash, status.st_size), status.st_mtime);
     }
     return hash;
+}
+
+uint64_t hash_library_of(uint64_t hash, any_function function) {
+    return hash_library_at(hash, address_of(function));
 }
 
 #ifdef __APPLE__

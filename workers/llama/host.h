@@ -24,5 +24,8 @@ void trim_heap(void);
 /* Mixes in the size and date of the library that holds `function`. */
 uint64_t hash_library_of(uint64_t hash, any_function function);
 
+/* The same for the library that holds a constant. */
+uint64_t hash_library_at(uint64_t hash, const void *address);
+
 /* The path of the shared library that holds it, or "". */
 const char *library_of(any_function function);

@@ -10,9 +10,12 @@
 #include "matmul.h"
 #include "protocol.h"
 #include "rehearsal.h"
+#include "reserve.h"
 #include "self_check.h"
 #include "sizing.h"
+#include "timing.h"
 #include "tokenizer.h"
+#include "writer.h"
 
 #include <llama.h>
 #include <signal.h>
@@ -25,7 +28,8 @@ static const operation OPERATIONS[] = {
     {"size", handle_size},         {"check", handle_check},     {"plan", handle_plan},
     {"time", handle_time},         {"matmul", handle_matmul},   {"generate", handle_generate},
     {"pool", handle_pool},         {"inspect", handle_inspect}, {"tokenize", handle_tokenize},
-    {"embed", handle_embed},
+    {"embed", handle_embed},       {"reserve", handle_reserve}, {"memory", handle_memory},
+    {"write", handle_write},
 };
 
 int main(void) {

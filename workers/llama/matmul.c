@@ -11,15 +11,16 @@
 
 enum { COLUMNS = 4096, ROW_MULTIPLE = 256 };
 
-static bool upload_pattern(struct ggml_tensor *tensor, float deviation) {
+static bool upload_pattern(struct ggml_tensor *tensor, value_kind kind) {
+    enum { PIECES_AT_ONCE = 32768 };
     pattern values;
-    bool ok =
-        make_pattern(&values, ggml_backend_dev_buffer_type(cpu_device()), tensor->type, deviation);
+    bool ok = make_pattern(&values, ggml_backend_dev_buffer_type(cpu_device()), tensor->type,
+                           distribution_of(kind, false));
     size_t total = ggml_nbytes(tensor);
-    size_t chunk = values.tile_bytes * values.tile_count * 64;
+    size_t chunk = values.piece_bytes * PIECES_AT_ONCE;
     char *bytes = ok ? malloc(chunk) : NULL;
     if (bytes) {
-        fill_with_pattern(&values, bytes, chunk);
+        fill_with_pattern(&values, 0, bytes, chunk);
         for (size_t at = 0; at < total; at += chunk) {
             ggml_backend_tensor_set(tensor, bytes, at, total - at < chunk ? total - at : chunk);
         }
@@ -63,8 +64,8 @@ static json_t *time_product(ggml_backend_t back_end, struct ggml_context *contex
     ggml_build_forward_expand(graph, product);
     ggml_backend_buffer_t buffer = ggml_backend_alloc_ctx_tensors(context, back_end);
     double ms = NAN;
-    if (buffer && upload_pattern(weights, WEIGHT_DEVIATION) &&
-        upload_pattern(tokens, ACTIVATION_DEVIATION)) {
+    if (buffer && upload_pattern(weights, VALUES_MATRIX) &&
+        upload_pattern(tokens, VALUES_ACTIVATION)) {
         ms = best_time(back_end, graph, td_json_number(request, "ms"));
     }
     ggml_backend_buffer_free(buffer);

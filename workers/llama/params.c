@@ -10,7 +10,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MOST_DEVICES = 256, MOST_OVERRIDES = 2048, LONGEST_LIST = 16384 };
+enum { MOST_OVERRIDES = 2048, LONGEST_LIST = 16384 };
 
 /* The engine keeps these pointers for as long as the model lives. */
 static struct {

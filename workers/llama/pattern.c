@@ -21,20 +21,19 @@ size_t pattern_tile_bytes(ggml_backend_buffer_type_t buffer_type, enum ggml_type
     return bytes;
 }
 
-/* -1 suits every kind of vector: a gain keeps its size, and a decay rate has the right sign. */
-static float draw(uint64_t *state, float deviation) {
+static float draw(uint64_t *state, distribution from) {
     double bell = td_random_unit(state) + td_random_unit(state) + td_random_unit(state) - 1.5;
-    return deviation > 0 ? 2 * (float)bell * deviation : -1;
+    return from.mean + 2 * (float)bell * from.deviation;
 }
 
-static void *quantized_values(const struct ggml_tensor *tensor, float deviation) {
+static void *quantized_values(const struct ggml_tensor *tensor, distribution from) {
     size_t count = (size_t)ggml_nelements(tensor);
     float *values = malloc(count * sizeof *values);
     void *quantized = values ? malloc(ggml_nbytes(tensor)) : NULL;
     if (quantized) {
         uint64_t state = tensor->type;
         for (size_t i = 0; i < count; i++) {
-            values[i] = draw(&state, deviation);
+            values[i] = draw(&state, from);
         }
         float importance[TILE_COLUMNS];
         for (size_t i = 0; i < TILE_COLUMNS; i++) {
@@ -48,29 +47,33 @@ static void *quantized_values(const struct ggml_tensor *tensor, float deviation)
 }
 
 bool make_pattern(pattern *made, ggml_backend_buffer_type_t buffer_type, enum ggml_type type,
-                  float deviation) {
-    *made = (pattern){.tile_bytes = pattern_tile_bytes(buffer_type, type), .tile_count = TILES};
+                  distribution values) {
+    size_t tile_bytes = pattern_tile_bytes(buffer_type, type);
+    bool plain = ggml_backend_buft_is_host(buffer_type);
+    *made = (pattern){.piece_bytes = plain ? ggml_row_size(type, TILE_COLUMNS) : tile_bytes,
+                      .start_step_bytes = plain ? ggml_type_size(type) : tile_bytes};
+    made->start_count = (TILES * tile_bytes - made->piece_bytes) / made->start_step_bytes + 1;
     struct ggml_context *context = NULL;
     struct ggml_tensor *tensor = new_tiles(&context, type, TILES);
     ggml_backend_buffer_t buffer = ggml_backend_alloc_ctx_tensors_from_buft(context, buffer_type);
-    void *values = buffer ? quantized_values(tensor, deviation) : NULL;
-    made->tiles = values ? malloc(made->tile_bytes * TILES) : NULL;
+    void *quantized = buffer ? quantized_values(tensor, values) : NULL;
+    made->tiles = quantized ? malloc(tile_bytes * TILES) : NULL;
     if (made->tiles) {
         /* Setting a tensor is what repacks it. */
-        ggml_backend_tensor_set(tensor, values, 0, ggml_nbytes(tensor));
-        memcpy(made->tiles, tensor->data, made->tile_bytes * TILES);
+        ggml_backend_tensor_set(tensor, quantized, 0, ggml_nbytes(tensor));
+        memcpy(made->tiles, tensor->data, tile_bytes * TILES);
     }
-    free(values);
+    free(quantized);
     ggml_backend_buffer_free(buffer);
     ggml_free(context);
     return made->tiles != NULL;
 }
 
-void fill_with_pattern(const pattern *source, void *target, size_t bytes) {
-    uint64_t state = bytes;
-    for (size_t done = 0; done < bytes; done += source->tile_bytes) {
-        size_t tile = td_random(&state) % source->tile_count;
-        memcpy((char *)target + done, source->tiles + tile * source->tile_bytes,
-               bytes - done < source->tile_bytes ? bytes - done : source->tile_bytes);
+void fill_with_pattern(const pattern *source, uint64_t seed, void *target, size_t bytes) {
+    uint64_t state = td_hash_number(TD_HASH_SEED, (int64_t)seed);
+    for (size_t done = 0; done < bytes; done += source->piece_bytes) {
+        size_t start = ((td_random(&state) >> 32) * source->start_count) >> 32;
+        memcpy((char *)target + done, source->tiles + start * source->start_step_bytes,
+               bytes - done < source->piece_bytes ? bytes - done : source->piece_bytes);
     }
 }

@@ -2,24 +2,24 @@
  * not do: denormals, infinities and NaNs run at other speeds. */
 #pragma once
 
+#include "values.h"
+
 #include <ggml-backend.h>
 
-/* Of trained matrices, and of activations after a norm. */
-#define WEIGHT_DEVIATION 0.02F
-#define ACTIVATION_DEVIATION 1.0F
-
-/* A few tiles of random values, in the layout of a buffer type. A tile is a whole number of the
- * row groups that repacking interleaves, so tiles in any order are valid for any shape. */
+/* A few tiles of random values, in the layout of a buffer type. Memory is filled with pieces of
+ * them. In a repacked layout a piece is a tile: a whole number of the row groups that repacking
+ * interleaves. In the plain layout it is short and starts at any block, so that rows differ. */
 typedef struct {
     char *tiles;
-    size_t tile_bytes;
-    size_t tile_count;
+    size_t piece_bytes;
+    size_t start_count, start_step_bytes; /* where a piece may start */
 } pattern;
 
 size_t pattern_tile_bytes(ggml_backend_buffer_type_t buffer_type, enum ggml_type type);
 
-/* A deviation of 0 gives the constant -1. Free `tiles` whether or not this succeeds. */
+/* Free `tiles` whether or not this succeeds. */
 bool make_pattern(pattern *made, ggml_backend_buffer_type_t buffer_type, enum ggml_type type,
-                  float deviation);
+                  distribution values);
 
-void fill_with_pattern(const pattern *source, void *target, size_t bytes);
+/* `seed` decides the order of the pieces. */
+void fill_with_pattern(const pattern *source, uint64_t seed, void *target, size_t bytes);

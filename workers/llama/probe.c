@@ -153,13 +153,13 @@ static bool fill_activation(probe_bench *bench, probe *timed, int slot) {
     }
     pattern *values = &bench->activations[tensor->type];
     if (!values->tiles && !make_pattern(values, ggml_backend_dev_buffer_type(cpu_device()),
-                                        tensor->type, ACTIVATION_DEVIATION)) {
+                                        tensor->type, distribution_of(VALUES_ACTIVATION, false))) {
         return false;
     }
     if (tensor->buffer) {
         return fill_on_device(values, tensor->buffer, tensor->data, ggml_nbytes(tensor));
     }
-    fill_with_pattern(values, tensor->data, ggml_nbytes(tensor));
+    fill_with_pattern(values, (uint64_t)slot, tensor->data, ggml_nbytes(tensor));
     return true;
 }
 
@@ -290,12 +290,12 @@ bool time_probe(probe_bench *bench, probe *timed, double *ms, tokdyno_error *err
     ggml_graph_add_node(graph, node);
     ggml_backend_t back_end = on ? on->back_end : back_end_for(bench, node);
     double round_trip_ms = on ? fmin(wait_for(node), wait_for(node)) : 0;
-    double start = td_now_ms();
+    double start = td_clock_ms(bench->clock);
     bool ok = ggml_backend_graph_compute(back_end, graph) == GGML_STATUS_SUCCESS;
     if (on) {
         wait_for(node);
     }
-    *ms = fmax(0, td_now_ms() - start - round_trip_ms);
+    *ms = fmax(0, td_clock_ms(bench->clock) - start - round_trip_ms);
     ggml_free(context);
     return ok || TD_FAIL(error, TOKDYNO_ERROR_RUNTIME, "the engine failed to run %s",
                          timed->signed_as.text);

@@ -7,6 +7,8 @@
 
 #include "core/error.h"
 
+#include <time.h>
+
 /* The node's sources, then the node itself. */
 enum { OPERANDS = GGML_MAX_SRC + 1, RESULT = GGML_MAX_SRC, MOST_INSTANCES = 128 };
 
@@ -44,6 +46,7 @@ typedef struct {
     tokdyno_buffer scratch;
     uint64_t random_state;
     device_bench devices[64];
+    clockid_t clock;
 } probe_bench;
 
 /* NULL when memory runs out. */

@@ -1,49 +1,13 @@
 #include "rehearsal.h"
 
-#include "core/clock.h"
 #include "cost.h"
-#include "feed.h"
-#include "probe.h"
+#include "devices.h"
 #include "sizing.h"
-#include "stage.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_UNITS = 8192 };
-
-/* The first step after a move builds a new graph, and an operation's very first run may allocate
- * a work buffer. That is lost in runs longer than these. Shorter ones are discarded. */
-#define SETTLED_STEP_MS 150.0
-#define SETTLED_OPERATION_MS 40.0
-
-/* A lone sample of a short unit could be all interruption. */
-#define SHORT_MS 10.0
-enum { FEWEST_SHORT_SAMPLES = 3, MOST_SAMPLES = 1024 };
-
-/* Going back costs a refill where state is recurrent, so steps may wander this many tokens on. */
-enum { DRIFT_TOKENS = 32 };
-
-typedef struct {
-    int64_t position, tokens;
-    bool output;
-} step;
-
-typedef struct {
-    probe *operation; /* NULL for a whole step */
-    step whole;
-    bool idle; /* a step with its work skipped, which leaves what crosses between devices */
-    bool has_run;
-} unit;
-
-static struct {
-    stage on;
-    probe_bench bench;
-    unit units[MOST_UNITS];
-    size_t unit_count;
-    json_t *unit_by_signature;
-    int flash_attention;
-} rehearsal;
+static planned_rehearsal rehearsal;
 
 typedef struct {
     json_t *operations;
@@ -174,6 +138,16 @@ static step read_step(const json_t *description) {
                   td_json_flag(description, "output")};
 }
 
+static json_t *list_stand_ins(void) {
+    json_t *bytes_by_device = json_object();
+    for (size_t i = 0; i < ggml_backend_dev_count(); i++) {
+        ggml_backend_dev_t device = ggml_backend_dev_get(i);
+        td_json_add(bytes_by_device, ggml_backend_dev_name(device),
+                    (int64_t)graft_bytes_on(&rehearsal.on.grafted, device));
+    }
+    return bytes_by_device;
+}
+
 json_t *handle_plan(const json_t *request, tokdyno_error *error) {
     const hollow_model *hollow = opened_model(error);
     if (!hollow) {
@@ -182,8 +156,9 @@ json_t *handle_plan(const json_t *request, tokdyno_error *error) {
     if (rehearsal.on.context) {
         return TD_FAIL_NULL(error, TOKDYNO_ERROR_RUNTIME, "a worker plans once; start another");
     }
-    if (!build_stage(&rehearsal.on, hollow, td_json_int(request, "n_ctx"),
-                     (size_t)td_json_int(request, "stand_in_bytes"), error)) {
+    stand_in_budget budget = {(size_t)td_json_int(request, "stand_in_bytes"),
+                              (size_t)td_json_int(request, "device_stand_in_bytes")};
+    if (!build_stage(&rehearsal.on, hollow, td_json_int(request, "n_ctx"), budget, error)) {
         return NULL;
     }
     rehearsal.unit_by_signature = json_object();
@@ -196,80 +171,12 @@ json_t *handle_plan(const json_t *request, tokdyno_error *error) {
             return NULL;
         }
     }
-    return json_pack("{so si}", "steps", planned, "devices", rehearsal.on.grafted.devices);
+    return json_pack("{so si so}", "steps", planned, "devices", rehearsal.on.grafted.devices,
+                     "stand_in_bytes", list_stand_ins());
 }
 
-static bool is_near(step timed) {
-    struct llama_context *context = rehearsal.on.context;
-    const struct llama_model *model = llama_get_model(context);
-    int64_t at = context_position(context);
-    return (llama_model_is_recurrent(model) || llama_model_is_hybrid(model)) &&
-           at >= timed.position && at <= timed.position + DRIFT_TOKENS &&
-           at + timed.tokens <= llama_n_ctx(context);
-}
-
-static bool time_step(step timed, bool idle, double *ms, tokdyno_error *error) {
-    if (!is_near(timed) && !seek_stage(&rehearsal.on, timed.position, error)) {
-        return false;
-    }
-    llama_synchronize(rehearsal.on.context);
-    double start = td_now_ms();
-    /* Only logits show when a server has finished. */
-    bool output = timed.output || rehearsal.on.grafted.devices > 0;
-    bool ok = idle ? walk_step(&rehearsal.on, timed.tokens, output, NULL, NULL, error)
-                   : feed_tokens(rehearsal.on.context, NULL, timed.tokens, output, error);
-    llama_synchronize(rehearsal.on.context);
-    *ms = td_now_ms() - start;
-    return ok;
-}
-
-static bool time_unit(const unit *timed, double *ms, tokdyno_error *error) {
-    return timed->operation ? time_probe(&rehearsal.bench, timed->operation, ms, error)
-                            : time_step(timed->whole, timed->idle, ms, error);
-}
-
-/* Runs the unit once, and on until `ms` have passed. */
-static json_t *sample_unit(unit *timed, double ms, tokdyno_error *error) {
-    /* A device may compile its kernels at their first use, which can take any time. */
-    if (rehearsal.on.grafted.devices > 0 && !timed->has_run &&
-        !time_unit(timed, &(double){0}, error)) {
-        return NULL;
-    }
-    timed->has_run = true;
-    json_t *samples = json_array();
-    double start = td_now_ms();
-    bool settled = timed->operation && timed->operation->runs > 0;
-    for (bool more = true; more; settled = true) {
-        double sample = 0;
-        if (!time_unit(timed, &sample, error)) {
-            json_decref(samples);
-            return NULL;
-        }
-        if (settled || sample >= (timed->operation ? SETTLED_OPERATION_MS : SETTLED_STEP_MS)) {
-            json_array_append_new(samples, json_real(sample));
-        }
-        size_t count = json_array_size(samples);
-        bool few = count == 0 || (count < FEWEST_SHORT_SAMPLES && td_now_ms() - start < SHORT_MS);
-        more = few || (count < MOST_SAMPLES && td_now_ms() - start + sample / 2 < ms);
-    }
-    return samples;
-}
-
-json_t *handle_time(const json_t *request, tokdyno_error *error) {
-    if (!fill_graft(&rehearsal.on.grafted, error)) {
-        return NULL;
-    }
-    json_t *all = json_array();
-    TD_EACH (order, td_json_at(request, "units")) {
-        size_t id = (size_t)td_json_int(order, "unit");
-        json_t *samples =
-            id < rehearsal.unit_count
-                ? sample_unit(&rehearsal.units[id], td_json_number(order, "ms"), error)
-                : TD_FAIL_NULL(error, TOKDYNO_ERROR_RUNTIME, "no such unit was planned");
-        if (json_array_append_new(all, samples) != 0) {
-            json_decref(all);
-            return NULL;
-        }
-    }
-    return json_pack("{so}", "samples_ms", all);
+planned_rehearsal *current_rehearsal(tokdyno_error *error) {
+    return rehearsal.unit_by_signature
+               ? &rehearsal
+               : TD_FAIL_NULL(error, TOKDYNO_ERROR_RUNTIME, "nothing is planned; send plan first");
 }

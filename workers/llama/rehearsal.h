@@ -1,8 +1,37 @@
-/* Lists the work in steps of the open model, and times it on stand-in weights. A unit of work is
- * a whole step or one of its operations. The parent decides which to time, and how often. */
+/* Lists the work in steps of the open model. A unit of work is a whole step or one of its
+ * operations. The parent decides which to time, and how often. */
 #pragma once
 
+#include "probe.h"
 #include "protocol.h"
+#include "routing.h"
+#include "stage.h"
+
+enum { MOST_UNITS = 8192 };
+
+typedef struct {
+    int64_t position, tokens;
+    bool output;
+} step;
+
+typedef struct {
+    probe *operation; /* NULL for a whole step */
+    step whole;
+    bool idle; /* a step with its work skipped, which leaves what crosses between devices */
+    bool has_run;
+    routing_tally routing;
+} unit;
+
+typedef struct {
+    stage on;
+    probe_bench bench;
+    unit units[MOST_UNITS];
+    size_t unit_count;
+    json_t *unit_by_signature;
+    int flash_attention;
+} planned_rehearsal;
 
 json_t *handle_plan(const json_t *request, tokdyno_error *error);
-json_t *handle_time(const json_t *request, tokdyno_error *error);
+
+/* What `plan` has listed, or NULL before it. */
+planned_rehearsal *current_rehearsal(tokdyno_error *error);

@@ -1,7 +1,10 @@
 #include "ring.h"
 
+#include "core/base.h"
 #include "host.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -29,6 +32,40 @@ void unmap_ring(ring *mapped) {
         munmap(mapped->start, mapped->length);
     }
     *mapped = (ring){0};
+}
+
+typedef struct {
+    const ring *mapped;
+    const pattern *values;
+    atomic_size_t taken_bytes;
+} filling;
+
+static void *fill_chunks(void *shared) {
+    filling *work = shared;
+    size_t chunk = (size_t)td_round_up(TD_MIB, (int64_t)work->values->piece_bytes);
+    for (size_t at; (at = atomic_fetch_add(&work->taken_bytes, chunk)) < work->mapped->period;) {
+        size_t bytes = (size_t)td_min((int64_t)chunk, (int64_t)(work->mapped->period - at));
+#ifdef MADV_POPULATE_WRITE
+        /* One call is cheaper than a fault for each page. */
+        madvise(work->mapped->start + at - at % page_size(), bytes, MADV_POPULATE_WRITE);
+#endif
+        fill_with_pattern(work->values, at, work->mapped->start + at, bytes);
+    }
+    return NULL;
+}
+
+void fill_ring(const ring *mapped, const pattern *values, int threads) {
+    filling work = {mapped, values, 0};
+    pthread_t helpers[7];
+    size_t started = 0;
+    while (started < TD_COUNT(helpers) && (int)started + 1 < threads &&
+           pthread_create(&helpers[started], NULL, fill_chunks, &work) == 0) {
+        started++;
+    }
+    fill_chunks(&work);
+    while (started > 0) {
+        pthread_join(helpers[--started], NULL);
+    }
 }
 
 void touch_pages(const char *start, size_t length) {

@@ -2,8 +2,7 @@
  * and be larger than it. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "pattern.h"
 
 typedef struct {
     char *start;
@@ -14,6 +13,9 @@ typedef struct {
 /* Both sizes are multiples of the page size. No memory is used until it is touched. */
 bool map_ring(ring *mapped, size_t period, size_t length);
 void unmap_ring(ring *mapped);
+
+/* Writes one period, on that many threads. */
+void fill_ring(const ring *mapped, const pattern *values, int threads);
 
 /* Takes the page faults now that would otherwise land in a timing. Keeps the contents. */
 void touch_pages(const char *start, size_t length);

@@ -43,7 +43,8 @@ static bool stand_ins_work(stage *on, tokdyno_error *error) {
     for (int32_t i = 0; logits && i < vocabulary; i++) {
         squares += (double)logits[i] * (double)logits[i];
     }
-    double ratio = sqrt(squares / vocabulary / llama_model_n_embd(model)) / WEIGHT_DEVIATION;
+    double ratio = sqrt(squares / vocabulary / llama_model_n_embd(model)) /
+                   distribution_of(VALUES_MATRIX, false).deviation;
     return (ratio > 0.25 && ratio < 4) ||
            TD_FAIL(error, TOKDYNO_ERROR_UNSUPPORTED, "this engine misreads stand-in weights");
 }
@@ -57,7 +58,7 @@ json_t *handle_check(const json_t *request, tokdyno_error *error) {
     stage on = {0};
     bool ok = open_hollow_model(&hollow, td_json_at(request, "model"),
                                 td_json_at(request, "settings"), error) &&
-              build_stage(&on, &hollow, hollow.context_params.n_ctx, 0, error) &&
+              build_stage(&on, &hollow, hollow.context_params.n_ctx, (stand_in_budget){0}, error) &&
               skipping_works(&on, error) && stand_ins_work(&on, error);
     strike_stage(&on);
     close_hollow_model(&hollow);

@@ -1,5 +1,6 @@
 #include "sizing.h"
 
+#include "device_memory.h"
 #include "devices.h"
 #include "feed.h"
 #include "host.h"
@@ -92,6 +93,18 @@ static json_t *sum_fixed_parts(const survey *found) {
     return rows;
 }
 
+/* Older engines allocate recurrent state even for a hollow model. It is counted apart. */
+static int64_t allocated_on_host(const survey *found) {
+    int64_t bytes = 0;
+    for (size_t i = 0; i < found->count; i++) {
+        const struct ggml_tensor *tensor = found->items[i].tensor;
+        bytes += tensor->data && memory_device(tensor) == cpu_device()
+                     ? (int64_t)ggml_nbytes(tensor)
+                     : 0;
+    }
+    return bytes;
+}
+
 json_t *handle_open(const json_t *request, tokdyno_error *error) {
     if (opened.model) {
         return TD_FAIL_NULL(error, TOKDYNO_ERROR_RUNTIME,
@@ -113,8 +126,7 @@ json_t *handle_open(const json_t *request, tokdyno_error *error) {
     int64_t overhead = resident_bytes();
     if (staging_available() && take_survey(context, &found, NULL)) {
         fixed_parts = sum_fixed_parts(&found);
-        /* The engine allocates recurrent state even for a hollow model. It is counted apart. */
-        overhead -= td_max(0, td_json_int(td_json_find(fixed_parts, "name", "CPU"), "state_bytes"));
+        overhead -= allocated_on_host(&found);
     }
     json_object_set_new(reply, "overhead_bytes", td_json_new_count(overhead));
     free(found.items);

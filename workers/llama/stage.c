@@ -2,6 +2,7 @@
 
 #include "feed.h"
 #include "params.h"
+#include "staging.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -67,8 +68,18 @@ static void skip(stage *on, struct ggml_tensor *node) {
  * it run the nodes so far before it asks on. */
 static bool on_node(struct ggml_tensor *node, bool ask, void *user) {
     stage *on = user;
-    if (!ask || !on->walking || !is_computed(node) || ggml_is_empty(node)) {
+    on->stray_callbacks += on->mode == STEP_PLAIN;
+    if (on->mode == STEP_PLAIN || !is_computed(node) || ggml_is_empty(node)) {
         return !ask;
+    }
+    if (!ask) {
+        if (on->mode == STEP_WATCHED && node->op == on->watched) {
+            on->visit(node, on->visitor_data);
+        }
+        return true;
+    }
+    if (on->mode == STEP_WATCHED) {
+        return node->op == on->watched;
     }
     if (on->visit) {
         on->visit(node, on->visitor_data);
@@ -80,15 +91,32 @@ static bool on_node(struct ggml_tensor *node, bool ask, void *user) {
     return false;
 }
 
-bool build_stage(stage *built, const hollow_model *hollow, int64_t context_size, size_t budget,
-                 tokdyno_error *error) {
+static void set_mode(stage *on, step_mode mode) {
+    on->mode = mode;
+    on->hooked_steps += mode != STEP_PLAIN;
+    if (on->callback_slot) {
+        *on->callback_slot = mode == STEP_PLAIN ? NULL : on_node;
+        ggml_backend_sched_set_eval_callback(staging_scheduler(on->context), *on->callback_slot,
+                                             on);
+    }
+}
+
+bool build_stage(stage *built, const hollow_model *hollow, int64_t context_size,
+                 stand_in_budget budget, tokdyno_error *error) {
     *built = (stage){0};
     struct llama_context_params params = hollow->context_params;
     params.n_ctx = (uint32_t)context_size;
     params.cb_eval = on_node;
     params.cb_eval_user_data = built;
     built->context = create_context(hollow->model, params, error);
-    return built->context && attach_graft(&built->grafted, built->context, budget, error);
+    if (!built->context) {
+        return false;
+    }
+    built->callback_slot = staging_scheduler(built->context)
+                               ? staging_callback_slot(built->context, on_node, built)
+                               : NULL;
+    set_mode(built, STEP_PLAIN);
+    return attach_graft(&built->grafted, built->context, budget, error);
 }
 
 void strike_stage(stage *built) {
@@ -98,13 +126,25 @@ void strike_stage(stage *built) {
     *built = (stage){0};
 }
 
-bool walk_step(stage *on, int64_t tokens, bool output, node_visitor visit, void *user,
-               tokdyno_error *error) {
-    on->walking = true;
+static bool feed_in_mode(stage *on, step_mode mode, int64_t tokens, bool output, node_visitor visit,
+                         void *user, tokdyno_error *error) {
     on->visit = visit;
     on->visitor_data = user;
+    set_mode(on, mode);
     bool ok = feed_tokens(on->context, NULL, tokens, output, error);
-    on->walking = false;
+    set_mode(on, STEP_PLAIN);
+    return ok;
+}
+
+bool watch_step(stage *on, int64_t tokens, enum ggml_op watched, node_visitor visit, void *user,
+                tokdyno_error *error) {
+    on->watched = watched;
+    return feed_in_mode(on, STEP_WATCHED, tokens, true, visit, user, error);
+}
+
+bool walk_step(stage *on, int64_t tokens, bool output, node_visitor visit, void *user,
+               tokdyno_error *error) {
+    bool ok = feed_in_mode(on, STEP_WALKED, tokens, output, visit, user, error);
     /* The engine may use the same graph for the next step. */
     while (on->skipped_count > 0) {
         on->skipped[--on->skipped_count]->flags |= GGML_TENSOR_FLAG_COMPUTE;

@@ -1,5 +1,6 @@
 #include "staging.h"
 
+#include <cstring>
 #include <dlfcn.h>
 #include <exception>
 #include <map>
@@ -25,6 +26,13 @@ breakdown_function find_breakdown() {
         dlsym(RTLD_DEFAULT, "_Z26llama_get_memory_breakdownPK13llama_context"));
 }
 
+// A member function without parameters is called like a function of its object.
+void *call_getter(const char *mangled_name, const llama_context *context) {
+    using getter = void *(*)(const llama_context *);
+    auto get = reinterpret_cast<getter>(dlsym(RTLD_DEFAULT, mangled_name));
+    return get != nullptr ? get(context) : nullptr;
+}
+
 } // namespace
 
 bool staging_available() {
@@ -47,4 +55,29 @@ size_t staging_buffer_usage(const llama_context *context, buffer_usage *rows, si
         }
     }
     return count;
+}
+
+ggml_backend_sched_t staging_scheduler(const llama_context *context) {
+    return static_cast<ggml_backend_sched_t>(
+        call_getter("_ZNK13llama_context9get_schedEv", context));
+}
+
+// The parameters' layout changes between releases, so the pair is found by its values. They lie at
+// the start of the context, which is larger than the stretch that is searched.
+ggml_backend_sched_eval_callback *staging_callback_slot(const llama_context *context,
+                                                        ggml_backend_sched_eval_callback callback,
+                                                        void *user) {
+    constexpr size_t SEARCHED_WORDS = 48;
+    const struct {
+        ggml_backend_sched_eval_callback callback;
+        void *user;
+    } pair = {callback, user};
+    auto *words = static_cast<ggml_backend_sched_eval_callback *>(
+        call_getter("_ZNK13llama_context11get_cparamsEv", context));
+    for (size_t i = 0; words != nullptr && i < SEARCHED_WORDS; i++) {
+        if (std::memcmp(&words[i], &pair, sizeof pair) == 0) {
+            return &words[i];
+        }
+    }
+    return nullptr;
 }

@@ -23,6 +23,15 @@ struct ggml_cgraph *staging_token_graph(struct llama_context *context);
 size_t staging_buffer_usage(const struct llama_context *context, buffer_usage *rows,
                             size_t capacity);
 
+/* The context's scheduler, which the engine may replace between steps. Or NULL. */
+ggml_backend_sched_t staging_scheduler(const struct llama_context *context);
+
+/* Where the context keeps the evaluation callback that it was created with, or NULL. The engine has
+ * no call to change it, and gives it to the scheduler with each new graph. */
+ggml_backend_sched_eval_callback *staging_callback_slot(const struct llama_context *context,
+                                                        ggml_backend_sched_eval_callback callback,
+                                                        void *user);
+
 #ifdef __cplusplus
 }
 #endif

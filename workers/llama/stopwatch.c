@@ -6,11 +6,12 @@
 #include "device_memory.h"
 #include "devices.h"
 #include "protocol.h"
+#include "routing.h"
 #include "stage.h"
 
 #include <string.h>
 
-enum { CHOICES_SLOT = 2, MOST_LAPS = 256 };
+enum { MOST_LAPS = 256 };
 
 /* From here up, the first thread may finish well before the others. */
 #define LARGE_BYTES (1.5 * TD_MIB)
@@ -32,44 +33,15 @@ const char *device_of(const struct ggml_tensor *node) {
     return ggml_backend_dev_name(memory_device(node));
 }
 
-/* The tensor may be on any device. `spare` bytes after the copy are zeroed for the caller. */
-static char *fetch(const struct ggml_tensor *tensor, size_t offset, size_t bytes, size_t spare) {
-    char *copy = reserve_buffer(&step.copy, bytes + spare, 0, NULL);
-    step.out_of_memory |= !copy;
-    if (copy) {
-        ggml_backend_tensor_get(tensor, copy, offset, bytes);
-        memset(copy + bytes, 0, spare);
-    }
-    return copy;
-}
-
-static int64_t count_chosen_experts(const struct ggml_tensor *node) {
-    const struct ggml_tensor *choices = node->src[CHOICES_SLOT];
-    if (choices->ne[1] == 1) {
-        return choices->ne[0];
-    }
-    int64_t experts = node->src[0]->ne[2];
-    char *copy = fetch(choices, 0, ggml_nbytes(choices), (size_t)experts);
-    int64_t count = 0;
-    for (int64_t i = 0; copy && i < ggml_nelements(choices); i++) {
-        int32_t expert = 0;
-        memcpy(&expert,
-               copy + (size_t)(i / choices->ne[0]) * choices->nb[1] +
-                   (size_t)(i % choices->ne[0]) * choices->nb[0],
-               sizeof expert);
-        char *chosen = copy + ggml_nbytes(choices);
-        if (expert >= 0 && expert < experts && !chosen[expert]) {
-            chosen[expert] = 1;
-            count++;
-        }
-    }
-    return count;
-}
-
 static int64_t count_open_cells(const struct ggml_tensor *mask, int64_t token) {
     size_t row_bytes = ggml_row_size(mask->type, mask->ne[0]);
-    const void *row = fetch(mask, (size_t)token * mask->nb[1], row_bytes, 0);
-    return row ? open_cells_among(row, (size_t)mask->ne[0]) : 0;
+    void *row = reserve_buffer(&step.copy, row_bytes, 0, NULL);
+    if (!row) {
+        step.out_of_memory = true;
+        return 0;
+    }
+    ggml_backend_tensor_get(mask, row, (size_t)token * mask->nb[1], row_bytes);
+    return open_cells_among(row, (size_t)mask->ne[0]);
 }
 
 /* Looks now, because later nodes overwrite these sources. Layers share them, so it looks once. */
@@ -86,7 +58,9 @@ static node_use observe(const struct ggml_tensor *node) {
         }
     }
     if (node->op == GGML_OP_MUL_MAT_ID) {
-        return (node_use){.experts = count_chosen_experts(node)};
+        int64_t experts = count_chosen_experts(node);
+        step.out_of_memory |= experts == TD_UNKNOWN;
+        return (node_use){.experts = experts};
     }
     int64_t last = node->src[0]->ne[1] - 1;
     int64_t first_cells = count_open_cells(node->src[slot], 0);
@@ -159,7 +133,7 @@ static void end_stopped_node(const struct ggml_tensor *node) {
     /* A remote device only queues the work. Reading from the result waits for it. */
     if (!ggml_is_empty(node) &&
         td_starts_with(ggml_backend_buffer_name(base_tensor(node)->buffer), "RPC")) {
-        fetch(node, 0, 1, 0);
+        ggml_backend_tensor_get(node, &(char){0}, 0, 1);
     }
     end_run_of_nodes(td_now_ms());
     if (!ggml_is_empty(node)) {

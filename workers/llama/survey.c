@@ -35,15 +35,12 @@ double share_read_by(const struct ggml_tensor *node, int slot) {
     return 1;
 }
 
-/* The engine sums both kinds as "context". State shows by having memory even in a hollow model, or
- * by its name, which some architectures overwrite. */
-static tensor_role role_of(const struct ggml_tensor *tensor) {
-    if (is_weight(tensor)) {
-        return ROLE_WEIGHT;
-    }
-    bool state = tensor->data || strstr(tensor->name, "_r_l") ||
-                 td_starts_with(tensor->name, "cache_s_l") || strstr(tensor->name, "_state_");
-    return state ? ROLE_STATE : ROLE_KV;
+/* The engine sums both kinds as "context". A cache is written row by row, and so is some state,
+ * which shows by its name. */
+static bool writes_cache(const struct ggml_tensor *node, const struct ggml_tensor *tensor) {
+    return node->op == GGML_OP_SET_ROWS && base_tensor(node) == tensor &&
+           !strstr(tensor->name, "_r_l") && !td_starts_with(tensor->name, "cache_s_l") &&
+           !strstr(tensor->name, "_state_");
 }
 
 static void note_use(survey *found, const struct ggml_tensor *node, int slot) {
@@ -53,15 +50,22 @@ static void note_use(survey *found, const struct ggml_tensor *node, int slot) {
         index--;
     }
     if (index == 0) {
-        found->items[found->count] = (resident){.tensor = tensor, .role = role_of(tensor)};
+        found->items[found->count] =
+            (resident){.tensor = tensor, .role = is_weight(tensor) ? ROLE_WEIGHT : ROLE_STATE};
         index = ++found->count;
     }
     resident *item = &found->items[index - 1];
     if (!node->view_src || base_tensor(node) != tensor) {
         item->share_read = fmax(item->share_read, share_read_by(node, slot));
     }
-    item->matrix |= slot == 0 && (node->op == GGML_OP_MUL_MAT || node->op == GGML_OP_MUL_MAT_ID ||
-                                  node->op == GGML_OP_GET_ROWS);
+    item->role = writes_cache(node, tensor) ? ROLE_KV : item->role;
+    item->table |= slot == 0 && node->op == GGML_OP_GET_ROWS;
+    item->matrix |= item->table ||
+                    (slot == 0 && (node->op == GGML_OP_MUL_MAT || node->op == GGML_OP_MUL_MAT_ID));
+    item->added |= node->op == GGML_OP_ADD || node->op == GGML_OP_ADD_ID;
+    if (slot == 0 && node->op == GGML_OP_MUL_MAT_ID) {
+        found->experts = found->experts ? td_min(found->experts, tensor->ne[2]) : tensor->ne[2];
+    }
 }
 
 bool take_survey(struct llama_context *context, survey *found, tokdyno_error *error) {

@@ -14,11 +14,14 @@ typedef struct {
     double share_read;
     /* A matrix or a table, as against a vector of gains or biases. */
     bool matrix;
+    bool table; /* rows of it are looked up */
+    bool added; /* it is a bias */
 } resident;
 
 typedef struct {
     resident *items; /* in the order of first use */
     size_t count;
+    int64_t experts; /* that a router chooses from, or 0 */
 } survey;
 
 /* Free `items` whether or not this succeeds. */
