@@ -9,7 +9,8 @@ export LLAMA_SOURCE
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DWERROR=$(WERROR)
 BENCHMARKS = $(addprefix bench-,accuracy client fit rpc defaults method ceilings profile library history devices compare tune \
   serve limits peers)
-.PHONY: all run test lint fuzz install package engine engine-tools $(BENCHMARKS) calibration clean
+.PHONY: all run test lint fuzz install package dist gpu pin engine engine-tools vulkan-module \
+  $(BENCHMARKS) calibration clean
 
 # Everything goes to standard error, so that `make -s run ARGS='... --json'` can be piped.
 all:
@@ -23,7 +24,7 @@ run: all
 	@$(BUILD)/tokdyno $(ARGS)
 
 test: TESTS = -DTESTS=ON
-test: all engine-tools
+test: all engine-tools vulkan-module
 	@scripts/promtool.sh >/dev/null
 	@ctest --test-dir $(BUILD) --output-on-failure
 	@python=$$(scripts/python-env.sh test) && \
@@ -50,6 +51,20 @@ package:
 	@$(MAKE) -s BUILD=$(BUILD)/package ENGINE_FLAGS=--portable CMAKE_FLAGS=-DCMAKE_INSTALL_PREFIX=/usr
 	@cpack --config $(BUILD)/package/CPackConfig.cmake -B $(BUILD)/packages >&2
 
+dist:
+	@scripts/install-packages.sh build dist >&2
+	@scripts/dist.sh "$(BUILD)/packages"
+
+gpu:
+	@scripts/enable-gpu.sh >&2
+	@$(MAKE) -s all
+	@$(BUILD)/tokdyno machine
+
+pin:
+	@scripts/move-pin.sh
+	@$(MAKE) -s all
+	@$(BUILD)/tokdyno verify
+
 engine:
 	@scripts/install-packages.sh build >&2
 	@scripts/build-worker.sh "$(BUILD)" "$(NAME)" "$(LLAMA_PREFIX)" "$(LLAMA_SRC)" $(CONFIGURE)
@@ -58,6 +73,12 @@ engine-tools: all
 	@prefix=$$(scripts/build-llama.sh --tools) && mkdir -p $(BUILD)/engine/bin && \
 	  for tool in "$$prefix"/bin/llama-* "$$prefix"/bin/ggml-rpc-server; do \
 	    ln -sf "$$tool" $(BUILD)/engine/bin/; done
+
+# For the tests of a local GPU, which run on Mesa's software driver.
+vulkan-module:
+	@if [ "$$(uname -s)" = Linux ]; then scripts/install-packages.sh vulkan software-gpu >&2 && \
+	  module=$$(scripts/build-llama.sh --vulkan-module) && mkdir -p $(BUILD)/engine && \
+	  ln -sf "$$module" $(BUILD)/engine/; fi
 
 $(BENCHMARKS): bench-%: engine-tools
 	@python=$$(scripts/python-env.sh test) && \

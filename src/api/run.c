@@ -27,6 +27,7 @@
 #include "report/report.h"
 #include "serving/server_bench.h"
 #include "tune/tune.h"
+#include "verify/verify.h"
 
 #include <stdlib.h>
 
@@ -145,6 +146,17 @@ static void write_files(const td_job *job) {
     }
 }
 
+static bool run_job(td_job *job, const json_t *rows, tokdyno_error *error) {
+    switch (job->request->command->id) {
+    case TD_FIT:
+        return td_fit_catalog(job, rows, error);
+    case TD_VERIFY:
+        return td_verify(job, error);
+    default:
+        return run_rows(job, rows, error);
+    }
+}
+
 json_t *td_run_rows(const tokdyno_request *request, json_t *machine, const td_estimator *estimator,
                     const json_t *rows, tokdyno_error *error) {
     td_job job;
@@ -152,8 +164,7 @@ json_t *td_run_rows(const tokdyno_request *request, json_t *machine, const td_es
     bool ok =
         td_job_open(&job, request, machine, error) && td_read_prompt(request, &job.prompt, error);
     job.estimator = estimator;
-    if (ok && (request->command->id == TD_FIT ? td_fit_catalog(&job, rows, error)
-                                              : run_rows(&job, rows, error))) {
+    if (ok && run_job(&job, rows, error)) {
         write_files(&job);
         td_find_highest_loads(job.document);
         document = json_incref(job.document);

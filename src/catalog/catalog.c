@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-extern const unsigned char TD_DATA_models[], TD_DATA_devices[], TD_DATA_measurements[],
-    TD_DATA_calibration[];
+extern const unsigned char TD_DATA_models[], TD_DATA_devices[], TD_DATA_pci_cards[],
+    TD_DATA_measurements[], TD_DATA_calibration[];
 
 json_t *td_catalog_models(void) {
     json_t *by_id = json_loads((const char *)TD_DATA_models, 0, NULL);
@@ -48,6 +48,11 @@ static json_t *read_table(const char *at, const char *numeric_headings) {
 json_t *td_catalog_devices(void) {
     return read_table((const char *)TD_DATA_devices,
                       "hbm memory_gb bandwidth_gbs fp16_tflops shader_tflops matrix_tflops cores");
+}
+
+json_t *td_catalog_pci_cards(void) {
+    return read_table((const char *)TD_DATA_pci_cards,
+                      "hbm memory_gb bandwidth_gbs shader_tflops matrix_tflops");
 }
 
 json_t *td_catalog_measurements(void) {

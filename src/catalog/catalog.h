@@ -10,6 +10,7 @@ json_t *td_catalog_models(void);
 
 /* Rows of the CSV files, by heading. Numbers are numbers, and an empty cell is absent. */
 json_t *td_catalog_devices(void);
+json_t *td_catalog_pci_cards(void);
 json_t *td_catalog_measurements(void);
 
 json_t *td_catalog_calibration(void);

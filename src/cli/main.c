@@ -1,4 +1,5 @@
 #include "cli/help.h"
+#include "cli/preview.h"
 #include "cli/progress.h"
 #include "core/request.h"
 #include "core/result.h"
@@ -40,14 +41,18 @@ static int exit_status(const tokdyno_result *result) {
             return EXIT_WRONG_INPUT;
         }
     }
-    if (tokdyno_result_failures(result) > 0) {
+    const json_t *rows = td_json_at(result->document, "results");
+    const json_t *cases =
+        strcmp(td_json_text(result->document, "kind"), "verify") == 0 ? rows : NULL;
+    if (tokdyno_result_failures(result) > 0 || td_json_find(cases, "verdict", "off")) {
         return EXIT_RUN_FAILED;
     }
-    const json_t *rows = td_json_at(result->document, "results");
     if (td_json_find(rows, "gate", "fail")) {
         return EXIT_SLOWER;
     }
-    return td_json_find(rows, "gate", "undecided") ? EXIT_UNDECIDED : EXIT_DONE;
+    bool undecided =
+        td_json_find(rows, "gate", "undecided") || td_json_find(cases, "verdict", "unsure");
+    return undecided ? EXIT_UNDECIDED : EXIT_DONE;
 }
 
 static int run(tokdyno_request *request) {
@@ -57,8 +62,12 @@ static int run(tokdyno_request *request) {
     format = request->command->id == TD_EXPORT ? "text" : format;
     tokdyno_error error;
     show_progress_of(request);
+    if (strcmp(format, "text") == 0) {
+        show_previews_of(request);
+    }
     tokdyno_result *result = tokdyno_run(request, &error);
     erase_progress();
+    erase_preview();
     if (!result) {
         return fail(&error);
     }

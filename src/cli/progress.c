@@ -58,9 +58,13 @@ static void on_progress(void *user, const char *activity, double fraction) {
     }
 }
 
-void show_progress_of(tokdyno_request *request) {
+bool can_redraw(int descriptor) {
     const char *terminal = getenv("TERM");
-    draws = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+    return isatty(descriptor) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+void show_progress_of(tokdyno_request *request) {
+    draws = can_redraw(STDERR_FILENO);
     tokdyno_request_on_progress(request, on_progress, NULL);
     if (draws) {
         signal(SIGINT, on_interrupt);

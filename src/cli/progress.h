@@ -8,3 +8,6 @@ void erase_progress(void);
 
 /* 0 for what is no terminal. */
 int terminal_columns(int descriptor);
+
+/* Whether it is a terminal that can erase what it has shown. */
+bool can_redraw(int descriptor);

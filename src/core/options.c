@@ -15,7 +15,8 @@
 #define TRAFFIC (TD_BENCH | TD_FOR_HTTP)
 #define PIPELINES (TIMING | TD_FOR_TRANSFORMERS)
 #define STORED (TD_HISTORY | TD_EXPORT | TD_REPORT)
-#define REPORTING (ALL | TD_MODELS | TD_HARDWARE | TD_HISTORY | TD_IMPORT | TD_REPORT)
+#define ENGINES (ALL | TD_VERIFY)
+#define REPORTING (ENGINES | TD_MODELS | TD_HARDWARE | TD_HISTORY | TD_IMPORT | TD_REPORT)
 #define CACHE_TYPES "f16|f32|bf16|q8_0|q4_0|q4_1|q5_0|q5_1|iq4_nl"
 
 const td_command TD_COMMANDS[] = {
@@ -26,6 +27,8 @@ const td_command TD_COMMANDS[] = {
     {TD_PROFILE, "profile", "MODEL...", "show where the time goes, by phase, layer and operation"},
     {TD_COMPARE, "compare", "'A' 'B'", "tell which of two is faster, by how much and how surely"},
     {TD_TUNE, "tune", "MODEL...", "find the fastest settings, and confirm them"},
+    {TD_VERIFY, "verify", "",
+     "hold predictions against real runs on this machine, with no download"},
     {TD_MODELS, "models", "[FOLDER...]", "list the models on this machine, or in the catalog"},
     {TD_HARDWARE, "hardware", "[NAME...]", "list the devices in the catalog"},
     {TD_HISTORY, "history", "[ID...]", "list, show or delete stored results"},
@@ -63,6 +66,8 @@ const td_option TD_OPTIONS[] = {
     {"flash_attn", "-fa", "--flash-attn", TD_CHOICE, TD_SETTING, MODELS | TD_TUNABLE, "auto|on|off",
      "auto", 0, 0, "flash attention; 1 and 0 also work"},
     {"n_threads", "-t", "--threads", TD_INTEGER, TD_SETTING, ALL | TD_TUNABLE, "N", NULL, 1, 512,
+     "CPU threads (default: the usable performance cores)"},
+    {"n_threads", "-t", "--threads", TD_INTEGER, TD_SINGLE, TD_VERIFY, "N", NULL, 1, 512,
      "CPU threads (default: the usable performance cores)"},
     {"n_threads_batch", "-tb", "--threads-batch", TD_INTEGER, TD_SETTING, LOADING, "N", NULL, 1,
      512, "CPU threads for prefill (default: -t)"},
@@ -148,12 +153,14 @@ const td_option TD_OPTIONS[] = {
      "without -r, when to give up on a verdict"},
     {"max_time", NULL, "--max-time", TD_SECONDS, TD_SINGLE, TD_TUNE, "SECONDS", "180", 0, 86400,
      "time for the search and its confirmation"},
+    {"max_time", NULL, "--max-time", TD_SECONDS, TD_SINGLE, TD_VERIFY, "SECONDS", "120", 0, 86400,
+     "time for all cases; more of it allows larger models"},
     {"memory_gb", NULL, "--memory", TD_AMOUNT, TD_SINGLE, JUDGING, "GB", NULL, 0, 16384,
      "the most to take of each GPU, or without one of RAM (default: what is free)"},
     {"assume_fit", NULL, "--assume-fit", TD_SWITCH, TD_SINGLE, PREDICTING, NULL, NULL, 0, 0,
      "predict the speed of a model that does not fit"},
     {"max_time", NULL, "--max-time", TD_SECONDS, TD_SINGLE, TD_PREDICT, "SECONDS", "8", 0, 3600,
-     "time to rehearse for; each operation runs at least once"},
+     "the longest to rehearse for; each operation runs at least once"},
     {"quants", NULL, "--quant", TD_STRING, TD_LIST, TD_FIT, "Q,...",
      "Q8_0,Q6_K,Q5_K_M,Q4_K_M,Q3_K_M,Q2_K", 0, 0, "the quants to try, the best first"},
     {"min_speed", NULL, "--min-speed", TD_DECIMAL, TD_SINGLE, TD_FIT, "TOK/S", NULL, 0, 100000,
@@ -189,13 +196,13 @@ const td_option TD_OPTIONS[] = {
      100000, "that RAM's bandwidth (default: 76.8)"},
     {"catalog", NULL, "--catalog", TD_SWITCH, TD_SINGLE, TD_MODELS, NULL, NULL, 0, 0,
      "list the catalog's models; operands are then parts of names"},
-    {"engine", NULL, "--engine", TD_STRING, TD_SINGLE, ALL, "NAME", "llama", 0, 0,
+    {"engine", NULL, "--engine", TD_STRING, TD_SINGLE, ENGINES, "NAME", "llama", 0, 0,
      "one made by 'make engine', a worker's path, or to measure: http, browser or node"},
-    {"rpc", "-rpc", "--rpc", TD_STRING, TD_SINGLE, ALL, "HOST:PORT,...", NULL, 0, 0,
+    {"rpc", "-rpc", "--rpc", TD_STRING, TD_SINGLE, ENGINES, "HOST:PORT,...", NULL, 0, 0,
      "ggml-rpc-server devices to add"},
-    {"timeout", NULL, "--timeout", TD_SECONDS, TD_SINGLE, ALL, "SECONDS", "60", 0, 86400,
+    {"timeout", NULL, "--timeout", TD_SECONDS, TD_SINGLE, ENGINES, "SECONDS", "60", 0, 86400,
      "give up on an engine that shows no progress for this long"},
-    {"no_store", NULL, "--no-store", TD_SWITCH, TD_SINGLE, ALL, NULL, NULL, 0, 0,
+    {"no_store", NULL, "--no-store", TD_SWITCH, TD_SINGLE, ENGINES, NULL, NULL, 0, 0,
      "neither read nor write the history or cached timings"},
     {"refresh", NULL, "--refresh", TD_SWITCH, TD_SINGLE, TD_MACHINE | PREDICTING | TD_PROFILE, NULL,
      NULL, 0, 0, "measure again, and replace cached timings"},

@@ -20,7 +20,8 @@ typedef enum {
     TD_COMPARE = 1024,
     TD_TUNE = 2048,
     TD_SERVE = 4096,
-    TD_REPORT = 8192
+    TD_REPORT = 8192,
+    TD_VERIFY = 16384
 } td_command_id;
 
 /* Those that run an engine on models, and so sweep settings. */

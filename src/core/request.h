@@ -13,7 +13,8 @@ struct tokdyno_request {
     json_t *values; /* the same, with defaults for the rest */
     tokdyno_progress progress;
     void *progress_user;
-    bool unrecorded; /* uses the history and the cache, but adds no result */
+    void (*preview)(json_t *document); /* NULL, or shows a document that is still being refined */
+    bool unrecorded;                   /* uses the history and the cache, but adds no result */
 };
 
 /* A new array of settings objects, one for each combination of the lists. */

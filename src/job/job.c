@@ -95,7 +95,7 @@ bool td_job_open(td_job *job, const tokdyno_request *request, json_t *machine,
         return true;
     }
     /* Timings of different days must not be ranked against each other. */
-    bool caches = !(request->command->id & (TD_BENCH | TD_COMPARE | TD_TUNE)) &&
+    bool caches = !(request->command->id & (TD_BENCH | TD_COMPARE | TD_TUNE | TD_VERIFY)) &&
                   !td_json_flag(request->values, "no_store");
     job->cache = td_cache_open(caches, td_json_flag(request->values, "refresh"));
     return describe_engine(job, error);

@@ -42,5 +42,6 @@ static td_reading read_amdgpu(td_sensor *self) {
 bool td_open_amdgpu(const char *root, const char *pci_address, td_sensor *sensor) {
     *sensor = (td_sensor){.source = "amdgpu", .read = read_amdgpu};
     snprintf(sensor->folder, sizeof sensor->folder, "%s/sys/bus/pci/devices/%s", root, pci_address);
+    sensor->total_bytes = read_value(sensor, "", "mem_info_vram_total");
     return !isnan(read_value(sensor, "", "mem_info_vram_used"));
 }

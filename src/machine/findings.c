@@ -36,7 +36,7 @@ static void find_missing_instructions(const json_t *machine, const json_t *engin
     free(td_text_finish(&missing));
 }
 
-static bool engine_sees(const json_t *machine, const char *vendor) {
+bool td_engine_sees(const json_t *machine, const char *vendor) {
     TD_EACH (device, td_json_at(machine, "devices")) {
         const char *back_end = td_json_text(device, "backend");
         const char *description = td_json_text(device, "description");
@@ -55,21 +55,16 @@ static bool engine_sees(const json_t *machine, const char *vendor) {
 }
 
 static const char *gpu_remedy(const char *vendor) {
-    if (strcmp(vendor, "NVIDIA") == 0) {
-        return "Install the driver and the CUDA toolkit, so that nvidia-smi and nvcc work, and run "
-               "make again.";
-    }
-    if (strcmp(vendor, "Apple") == 0) {
-        return "Use the default engine, or build llama.cpp with -DGGML_METAL=ON.";
-    }
-    return "Install the Vulkan driver, its development package and glslc, and run make again.";
+    return strcmp(vendor, "Apple") == 0
+               ? "Use the default engine, or build llama.cpp with -DGGML_METAL=ON."
+               : "Run 'make gpu' in tokdyno's source folder to enable it.";
 }
 
 void td_find_engine_limits(const json_t *machine, const json_t *engine, json_t *warnings) {
     find_missing_instructions(machine, engine, warnings);
     TD_EACH (gpu, td_json_at(machine, "gpus")) {
         const char *vendor = td_json_text(gpu, "vendor");
-        if (!engine_sees(machine, vendor)) {
+        if (!td_engine_sees(machine, vendor)) {
             td_warn(warnings, "gpu_unused", gpu_remedy(vendor),
                     "This machine has an %s GPU that the engine cannot use.", vendor);
         }

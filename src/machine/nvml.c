@@ -77,8 +77,13 @@ bool td_open_nvml(const char *pci_address, td_sensor *sensor) {
     nvml *kept = found ? malloc(sizeof *kept) : NULL;
     if (kept) {
         *kept = api;
-        *sensor =
-            (td_sensor){.source = "nvml", .read = read_nvml, .close = close_nvml, .state = kept};
+        memory_info memory;
+        bool sized = api.memory && api.memory(api.device, &memory) == 0;
+        *sensor = (td_sensor){.source = "nvml",
+                              .read = read_nvml,
+                              .close = close_nvml,
+                              .total_bytes = sized ? (double)memory.total : NAN,
+                              .state = kept};
         return true;
     }
     if (started) {

@@ -104,9 +104,10 @@ static void add_gpu(const char *root, const char *device, json_t *gpus) {
     }
     const char *name = vendor == AMD ? "AMD" : "Intel";
     json_array_append_new(
-        gpus, json_pack("{ss so}", "vendor", vendor == NVIDIA ? "NVIDIA" : name, "pci_id",
+        gpus, json_pack("{ss so so}", "vendor", vendor == NVIDIA ? "NVIDIA" : name, "pci_id",
                         td_json_new_format("%04x:%04x", (unsigned)vendor,
-                                           (unsigned)td_read_number(root, device, "device"))));
+                                           (unsigned)td_read_number(root, device, "device")),
+                        "pci_address", td_json_new_text(td_base_name(device))));
 }
 
 static void probe_gpus(const char *root, json_t *gpus) {

@@ -17,6 +17,7 @@ struct td_sensor {
     const char *source;
     td_reading (*read)(td_sensor *self);
     void (*close)(td_sensor *self); /* may be NULL */
+    double total_bytes;             /* of a GPU's own memory, or NAN */
     /* For the source's own use: */
     char folder[PATH_MAX];
     void *state;
@@ -32,6 +33,9 @@ bool td_open_gpu_sensor(const char *root, const char *pci_address, td_sensor *se
 
 /* The memory in use on a GPU of this machine, by its driver's count. Or NAN. */
 double td_gpu_memory_used(const char *pci_address);
+
+/* All of its memory. Or NAN. */
+double td_gpu_memory_total(const char *pci_address);
 
 /* Opens the `index`-th RAPL zone among those that add up to the CPUs and their memory. */
 bool td_open_rapl(const char *root, size_t index, td_sensor *sensor);

@@ -8,6 +8,7 @@
 #include "predict/elsewhere.h"
 #include "predict/learning.h"
 #include "predict/scaling.h"
+#include "predict/unused_gpu.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -56,6 +57,9 @@ static bool scale_row(survey *with, td_row *row, td_layout layout, td_fit fit,
     td_apply_measurements(with->job, row, workloads);
     bool ok = td_scale(with->scaling, &with->model, td_json_text(row->source, "quant"), layout,
                        workloads, error);
+    if (ok) {
+        td_apply_imports(with->job, row, workloads);
+    }
     td_report_speeds(row, workloads, true);
     return ok;
 }
@@ -173,10 +177,13 @@ static void finish(const td_job *job, json_t *left_out) {
                      !has_under_four_bits(td_json_text(result, "model.quant"));
         next = sound && decode_speed(result) >= READING_SPEED ? result : next;
     }
+    json_t *command = td_json_at(job->document, "unused_gpu") ? json_string("make gpu")
+                      : next                                  ? command_for(job, next)
+                                                              : NULL;
     json_object_update_new(job->document,
                            json_pack("{sO? so so?}", "hardware",
                                      job->estimator ? job->estimator->hardware : NULL, "left_out",
-                                     left_out, "next", next ? command_for(job, next) : NULL));
+                                     left_out, "next", command));
 }
 
 static bool try_models(survey *with, const json_t *models, tokdyno_error *error) {
@@ -198,6 +205,20 @@ static bool try_models(survey *with, const json_t *models, tokdyno_error *error)
     return found != FAILED;
 }
 
+/* For a preview, each pass over the models may run one more rehearsal, and the first none. */
+static bool refine_models(survey *with, const json_t *models, tokdyno_error *error) {
+    const tokdyno_request *request = with->job->request;
+    for (size_t allowed = 0;; allowed = 1) {
+        td_scaling_allow(with->scaling, request->preview ? allowed : SIZE_MAX);
+        json_array_clear(td_json_at(with->job->document, "results"));
+        bool ok = try_models(with, models, error);
+        if (!ok || !request->preview || !td_scaling_is_rough(with->scaling)) {
+            return ok;
+        }
+        request->preview(with->job->document);
+    }
+}
+
 bool td_fit_catalog(td_job *job, const json_t *rows, tokdyno_error *error) {
     json_t *settings = td_json_at(rows, "0.settings");
     if (json_array_size(rows) > 1 || td_json_int(settings, "n_gen") == 0) {
@@ -209,6 +230,9 @@ bool td_fit_catalog(td_job *job, const json_t *rows, tokdyno_error *error) {
     survey *with = models ? calloc(1, sizeof *with) : NULL;
     bool ok = with || (models && TD_FAIL(error, TD_NO_MEMORY));
     if (with) {
+        json_object_set_new(job->document, "unused_gpu", json_null());
+        td_estimator *own = job->estimator ? NULL : td_estimate_unused_gpu(job);
+        job->estimator = own ? own : job->estimator;
         with->job = job;
         with->common = (td_row){.settings = settings, .warnings = job->warnings};
         with->least_speed = td_json_number(job->request->values, "min_speed");
@@ -217,8 +241,10 @@ bool td_fit_catalog(td_job *job, const json_t *rows, tokdyno_error *error) {
                                      : td_find_local_rig(job);
         with->scaling = job->estimator ? NULL : td_scaling_new(job, &with->common);
         ok = (job->estimator || with->scaling || TD_FAIL(error, TD_NO_MEMORY)) &&
-             try_models(with, models, error);
+             (with->scaling ? refine_models : try_models)(with, models, error);
         td_scaling_free(with->scaling);
+        job->estimator = own ? NULL : job->estimator;
+        td_estimator_close(own);
     }
     free(with);
     json_decref(models);

@@ -61,6 +61,7 @@ struct td_scaling {
     td_anatomy anatomy; /* room for a probe's */
     probe probes[MOST_PROBES];
     size_t count;
+    size_t allowed, refused; /* rehearsals */
     bool has_base[2];
     td_parameters base[2]; /* of the cards, and of the host beside them */
 };
@@ -81,6 +82,15 @@ void td_scaling_free(td_scaling *scaling) {
         json_decref(scaling->intervals);
         free(scaling);
     }
+}
+
+void td_scaling_allow(td_scaling *scaling, size_t rehearsals) {
+    scaling->allowed = rehearsals;
+    scaling->refused = 0;
+}
+
+bool td_scaling_is_rough(const td_scaling *scaling) {
+    return scaling->refused > 0;
 }
 
 static json_t *source_of(const probe *run) {
@@ -120,10 +130,12 @@ static bool rehearse(td_scaling *scaling, probe *run, tokdyno_error *error) {
     bool ok = td_open_row(&opened, scaling->job, &row, error) &&
               td_rehearse(&opened, PROBE_MS, workloads, error);
     td_close_row(&opened);
-    for (int w = 0; w < TD_SHOWN_WORKLOADS; w++) {
-        run->token_ms[w] = workloads[w].ms.value / (double)workloads[w].tokens;
-    }
     run->drift = log(workloads[TD_DECODE].ms.high / workloads[TD_DECODE].ms.value);
+    for (int w = 0; w < TD_SHOWN_WORKLOADS; w++) {
+        td_estimate ms = workloads[w].ms;
+        run->token_ms[w] = ms.value / (double)workloads[w].tokens;
+        run->drift = fmax(run->drift, workloads[w].disturbed ? log(ms.value / ms.low) : 0);
+    }
     TD_EACH (warning, row.warnings) {
         const char *code = td_json_text(warning, "code");
         bool news =
@@ -167,29 +179,41 @@ static void solve_pair(td_parameters *parameters, const probe *run) {
     solve(parameters, knobs[0], run, TD_PREFILL);
 }
 
-static probe *find_probe(td_scaling *scaling, bool on_host, probe_kind kind, const char *quant,
-                         tokdyno_error *error) {
-    for (size_t i = 0; i < scaling->count; i++) {
-        probe *run = &scaling->probes[i];
-        if (run->on_host == on_host && run->kind == kind && strcmp(run->quant.text, quant) == 0) {
-            return run;
+/* `*found` is NULL if it has not run, and no more rehearsals are allowed. */
+static bool find_probe(td_scaling *scaling, bool on_host, probe_kind kind, const char *quant,
+                       probe **found, tokdyno_error *error) {
+    for (*found = scaling->probes; *found < scaling->probes + scaling->count; ++*found) {
+        if ((*found)->on_host == on_host && (*found)->kind == kind &&
+            strcmp((*found)->quant.text, quant) == 0) {
+            return true;
         }
     }
+    *found = NULL;
+    if (scaling->allowed == 0) {
+        scaling->refused++;
+        return true;
+    }
+    scaling->allowed--;
     probe *run = &scaling->probes[td_min((int64_t)scaling->count, MOST_PROBES - 1)];
     *run = (probe){.on_host = on_host, .kind = kind};
     snprintf(run->quant.text, sizeof run->quant.text, "%s", quant);
     bool ok = rehearse(scaling, run, error);
     scaling->count = (size_t)(run - scaling->probes) + ok;
-    return ok ? run : NULL;
+    *found = ok ? run : NULL;
+    return ok;
 }
 
 /* The plain and the thin probe each hold a little of the other's cost, so they are solved in turn.
  */
 static bool fit_base(td_scaling *scaling, bool on_host, tokdyno_error *error) {
-    const probe *plain = find_probe(scaling, on_host, PLAIN, BASE_QUANT, error);
-    const probe *thin = plain ? find_probe(scaling, on_host, THIN, BASE_QUANT, error) : NULL;
-    if (!thin || scaling->has_base[on_host]) {
-        return thin != NULL;
+    probe *plain = NULL;
+    probe *thin = NULL;
+    if (!find_probe(scaling, on_host, PLAIN, BASE_QUANT, &plain, error) ||
+        !find_probe(scaling, on_host, THIN, BASE_QUANT, &thin, error)) {
+        return false;
+    }
+    if (!plain || !thin || scaling->has_base[on_host]) {
+        return true;
     }
     bool cpu = plain->tests[0].stages[0].device.backend == TD_CPU;
     td_parameters *base = &scaling->base[on_host];
@@ -211,9 +235,10 @@ static bool fit_base(td_scaling *scaling, bool on_host, tokdyno_error *error) {
 /* Adds what the probe tells to `parameters`. It is solved once, since the order never changes. */
 static bool apply_probe(td_scaling *scaling, bool on_host, probe_kind kind, const char *quant,
                         td_parameters *parameters, double *drift, tokdyno_error *error) {
-    probe *run = find_probe(scaling, on_host, kind, quant, error);
+    probe *run = NULL;
+    bool ok = find_probe(scaling, on_host, kind, quant, &run, error);
     if (!run) {
-        return false;
+        return ok;
     }
     const td_parameters *base = &scaling->base[on_host];
     if (run->fitted.of[0] == 0) {
@@ -236,9 +261,11 @@ static bool fit_parameters(td_scaling *scaling, bool on_host, const td_anatomy *
         recurrent |= model->layers[i].cache.state_bytes > 0;
     }
     bool ok = fit_base(scaling, on_host, error);
+    if (!ok || !scaling->has_base[on_host]) {
+        return ok;
+    }
     *parameters = scaling->base[on_host];
-    return ok &&
-           (model->expert_share == 1 ||
+    return (model->expert_share == 1 ||
             apply_probe(scaling, on_host, EXPERTS, BASE_QUANT, parameters, drift, error)) &&
            apply_probe(scaling, on_host, strcmp(quant, "MXFP4") == 0 ? EXPERTS : PLAIN, quant,
                        parameters, drift, error) &&
@@ -251,13 +278,17 @@ bool td_scale(td_scaling *scaling, const td_anatomy *model, const char *quant, t
     const td_rig *rig = &scaling->local.rig;
     td_calibration fitted = scaling->local.calibration;
     double drift = 0;
+    size_t refused = scaling->refused;
     if (!fit_parameters(scaling, false, model, quant, &fitted.backends[rig->cards[0].family],
                         &drift, error) ||
         (td_spills(model, layout) &&
          !fit_parameters(scaling, true, model, quant, &fitted.backends[TD_CPU], &drift, error))) {
         return false;
     }
-    for (int w = 0; w < TD_SHOWN_WORKLOADS; w++) {
+    bool has_speed =
+        scaling->has_base[false] && (scaling->has_base[true] || !td_spills(model, layout));
+    bool rough = scaling->refused > refused;
+    for (int w = 0; has_speed && w < TD_SHOWN_WORKLOADS; w++) {
         td_workload *workload = &workloads[w];
         if (workload->tokens == 0 || workload->tier == TD_MEASURED) {
             continue;
@@ -268,7 +299,8 @@ bool td_scale(td_scaling *scaling, const td_anatomy *model, const char *quant, t
                                           test.tokens * td_time_a_token(&fitted, &test).total);
         workload->ms = (td_estimate){ms.value, ms.value / exp(hypot(log(ms.value / ms.low), drift)),
                                      ms.value * exp(hypot(log(ms.high / ms.value), drift))};
-        workload->tier = TD_DERIVED;
+        workload->ms = rough ? (td_estimate){ms.value, NAN, NAN} : workload->ms;
+        workload->tier = rough ? TD_PROJECTED : TD_DERIVED;
         workload->basis = "scaled from rehearsals";
     }
     return true;

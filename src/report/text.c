@@ -3,6 +3,7 @@
 #include "report/report.h"
 #include "report/views.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static bool is_kind(const json_t *document, const char *kind) {
@@ -66,18 +67,26 @@ static void show_models(td_text *out, const json_t *document, bool markdown) {
     json_decref(results);
 }
 
+/* Markdown ends up in a job's summary or a bug report, far from standard error. */
+static void show_warnings_inline(td_text *out, const json_t *document) {
+    td_text warnings = {0};
+    td_report_warnings(&warnings, (json_t *)document);
+    if (warnings.length > 0 && !warnings.failed) {
+        td_text_add(out, "\n```\n%s```\n", warnings.data);
+    }
+    out->failed |= warnings.failed;
+    free(td_text_finish(&warnings));
+}
+
 static void show_results(td_text *out, const json_t *document, bool markdown) {
     if (is_kind(document, "profile") || is_kind(document, "tune")) {
         show_one_by_one(out, document, markdown);
     } else if (is_kind(document, "compare")) {
         td_view_comparison(out, td_json_at(document, "results"), markdown);
-        /* Markdown ends up in a job's summary, far from standard error. */
-        if (markdown &&
-            (td_json_at(document, "warnings.0") || td_json_at(document, "results.0.warnings.0"))) {
-            td_text_add(out, "\n```\n");
-            td_report_warnings(out, (json_t *)document);
-            td_text_add(out, "```\n");
-        }
+        show_warnings_inline(out, markdown ? document : NULL);
+    } else if (is_kind(document, "verify")) {
+        td_view_verification(out, document, markdown);
+        show_warnings_inline(out, markdown ? document : NULL);
     } else if (!is_kind(document, "machine")) {
         show_models(out, document, markdown);
     } else if (markdown) {
@@ -165,10 +174,36 @@ static void add_new_warnings(td_text *out, const json_t *warnings, json_t *seen)
     }
 }
 
+/* One line for each kind, since a line for each row would drown the table. */
+static void add_warnings_of_fit(td_text *out, const json_t *results) {
+    json_t *models_by_code = json_object();
+    TD_EACH (result, results) {
+        TD_EACH (warning, td_json_at(result, "warnings")) {
+            const char *code = td_json_text(warning, "code");
+            json_object_update_missing_new(
+                models_by_code, json_pack("{s{sO s{}}}", code, "first", warning, "models"));
+            json_object_set_new(td_json_at(json_object_get(models_by_code, code), "models"),
+                                td_json_text(result, "model.id"), json_true());
+        }
+    }
+    const char *code = NULL;
+    json_t *group = NULL;
+    json_object_foreach (models_by_code, code, group) {
+        json_t *models = td_json_at(group, "models");
+        const char *remedy = td_json_text(group, "first.remedy");
+        td_text_add(out, "warning: %s", json_object_iter_key(json_object_iter(models)));
+        td_text_add(out, json_object_size(models) > 1 ? " and %zu more" : "",
+                    json_object_size(models) - 1);
+        td_text_add(out, ": %s%s%s\n", td_json_text(group, "first.message"), *remedy ? " " : "",
+                    remedy);
+    }
+    json_decref(models_by_code);
+}
+
 void td_report_warnings(td_text *out, json_t *document) {
     json_t *seen = json_object();
     add_new_warnings(out, td_json_at(document, "warnings"), seen);
-    /* What fit assumes for each of its rows would drown its table. */
+    add_warnings_of_fit(out, is_kind(document, "fit") ? td_json_at(document, "results") : NULL);
     TD_EACH (result, is_kind(document, "fit") ? NULL : td_json_at(document, "results")) {
         add_new_warnings(out, td_json_at(result, "warnings"), seen);
         if (td_json_at(result, "error")) {

@@ -20,6 +20,26 @@ static void show_this_machine(td_text *out, const json_t *document) {
     json_decref(gpus);
 }
 
+static void show_unused_gpu(td_text *out, const json_t *document) {
+    const json_t *card = td_json_at(document, "unused_gpu");
+    if (!card) {
+        bool unused = td_json_find(td_json_at(document, "warnings"), "code", "gpu_unused") &&
+                      !td_json_find(td_json_at(document, "machine.devices"), "type", "gpu");
+        td_text_add(out, unused ? "\nThe engine cannot use this machine's GPU, so these speeds are "
+                                  "the CPU's alone. 'make gpu' enables it."
+                                : "");
+        return;
+    }
+    td_text_add(out, "\nThe engine cannot use this GPU yet, so these are estimates from its "
+                     "specifications, and nothing was measured.");
+    TD_EACH (name, td_json_at(card, "could_also_be")) {
+        td_text_add(out, "%s%s",
+                    name_index ? ", " : "\nIts PCI id is also that of: ", td_json_text(name, ""));
+    }
+    td_text_add(out, "\nFor the CPU alone, run: tokdyno fit -t %lld",
+                (long long)td_json_int(document, "machine.cpu.usable_cores"));
+}
+
 static json_t *fit_table(const json_t *results) {
     bool full = td_json_at(results, "0.full_context") != NULL;
     json_t *table =
@@ -58,6 +78,7 @@ void td_view_fit(td_text *out, const json_t *document, bool markdown) {
     } else {
         show_this_machine(out, document);
     }
+    show_unused_gpu(out, document);
     td_text_add(out, "\n\n");
     if (json_array_size(results) > 0) {
         td_table_finish(out, fit_table(results), markdown);

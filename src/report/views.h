@@ -62,6 +62,7 @@ void td_view_profile(td_text *out, const json_t *result, bool markdown);
 void td_view_prediction(td_text *out, const json_t *result);
 void td_view_explanation(td_text *out, const json_t *result);
 void td_view_fit(td_text *out, const json_t *document, bool markdown);
+void td_view_verification(td_text *out, const json_t *document, bool markdown);
 void td_view_machine(td_text *out, const json_t *document);
 void td_view_model(td_text *out, const json_t *document, const json_t *result);
 

@@ -48,7 +48,7 @@ TEST(an_engine_without_the_cpus_instructions) {
 TEST(a_gpu_that_the_engine_does_not_see) {
     json_array_append_new(td_json_at(machine, "gpus"), json_pack("{ss}", "vendor", "NVIDIA"));
     find_engine_limits(json_null());
-    assert_only_finding("gpu_unused", "CUDA toolkit");
+    assert_only_finding("gpu_unused", "make gpu");
     json_array_append_new(
         td_json_at(machine, "devices"),
         json_pack("{ss ss ss}", "type", "gpu", "backend", "CUDA", "description", "GRID A100"));

@@ -19,7 +19,7 @@ DEVICE_KEYS = ("free_bytes", "backend", "pci_address")
 
 script = json.loads(sys.argv[1])
 real = subprocess.Popen(
-    [script["worker"]], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    [script["worker"]], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, close_fds=False
 )
 
 

@@ -74,9 +74,41 @@ static int64_t task_memory(bool peak) {
     return (int64_t)(peak ? info.resident_size_max : info.resident_size);
 }
 
+int64_t resident_bytes_of_file(const char *path) {
+    (void)path;
+    return TD_UNKNOWN;
+}
+
 #else
 
 #include <malloc.h>
+
+/* A mapping starts with its addresses, permissions, offset, device and inode. Its sizes follow. */
+int64_t resident_bytes_of_file(const char *path) {
+    enum { INODE_COLUMN = 4 };
+    struct stat status;
+    FILE *mappings = stat(path, &status) == 0 ? fopen("/proc/self/smaps", "r") : NULL;
+    if (!mappings) {
+        return TD_UNKNOWN;
+    }
+    int64_t bytes = 0;
+    bool inside = false;
+    char *line = NULL;
+    for (size_t capacity = 0; getline(&line, &capacity, mappings) > 0;) {
+        if (line[strspn(line, "0123456789abcdef")] == '-') {
+            const char *column = line;
+            for (int i = 0; column && i < INODE_COLUMN; i++) {
+                column = strchr(column + 1, ' ');
+            }
+            inside = column && strtoull(column, NULL, 10) == status.st_ino;
+        } else if (inside && strncmp(line, "Rss:", strlen("Rss:")) == 0) {
+            bytes += strtoll(line + strlen("Rss:"), NULL, 10) * TD_KIB;
+        }
+    }
+    free(line);
+    fclose(mappings);
+    return bytes;
+}
 
 static int open_nameless_file(void) {
     return memfd_create("tokdyno", MFD_CLOEXEC);

@@ -18,6 +18,9 @@ int64_t peak_resident_bytes(void);
 
 int64_t resident_bytes(void);
 
+/* How much of that is pages of a mapped file, or TD_UNKNOWN. */
+int64_t resident_bytes_of_file(const char *path);
+
 /* Hands free heap back to the system. */
 void trim_heap(void);
 

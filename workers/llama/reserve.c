@@ -88,7 +88,6 @@ json_t *handle_reserve(const json_t *request, tokdyno_error *error) {
 }
 
 json_t *handle_memory(const json_t *request, tokdyno_error *error) {
-    (void)request;
     struct llama_context *context = loaded_context(error);
     if (!context) {
         return NULL;
@@ -112,6 +111,7 @@ json_t *handle_memory(const json_t *request, tokdyno_error *error) {
                                             td_json_new_count(taken)));
         }
     }
-    return json_pack("{so so}", "devices", devices, "peak_rss_bytes",
-                     td_json_new_count(peak_resident_bytes()));
+    int64_t mapped = resident_bytes_of_file(td_json_text(request, "path"));
+    return json_pack("{so so}", "devices", devices, "unmapped_bytes",
+                     td_json_new_count(mapped < 0 ? TD_UNKNOWN : resident_bytes() - mapped));
 }

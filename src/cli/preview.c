@@ -1,0 +1,41 @@
+#include "cli/preview.h"
+
+#include "cli/progress.h"
+#include "core/request.h"
+#include "core/result.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+static int shown_lines;
+
+void erase_preview(void) {
+    if (shown_lines > 0) {
+        erase_progress();
+        printf("\033[%dA\r\033[J", shown_lines);
+        fflush(stdout);
+    }
+    shown_lines = 0;
+}
+
+/* A line that wraps or scrolls away could not be erased, so only what fits is shown. */
+static void draw(json_t *document) {
+    struct winsize size = {0};
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    int columns = size.ws_col > 1 ? size.ws_col : 80;
+    int most_lines = (size.ws_row > 2 ? size.ws_row : 24) - 2;
+    char *text = tokdyno_result_render(&(tokdyno_result){document, columns}, "text", NULL);
+    erase_preview();
+    erase_progress();
+    for (char *rest = text; rest && *rest && shown_lines < most_lines; shown_lines++) {
+        printf("%.*s\n", columns - 1, strsep(&rest, "\n"));
+    }
+    fflush(stdout);
+    free(text);
+}
+
+void show_previews_of(tokdyno_request *request) {
+    request->preview = can_redraw(STDOUT_FILENO) ? draw : NULL;
+}
