@@ -208,11 +208,19 @@ static bool choose_kernel(struct ggml_tensor *tensor, ggml_backend_buffer_type_t
 }
 
 static bool place_tensors(graft *grafted, const survey *found, tokdyno_error *error) {
+    grafted->weights = calloc(found->count + 1, sizeof *grafted->weights);
+    if (!grafted->weights) {
+        return TD_FAIL(error, TD_NO_MEMORY);
+    }
     for (size_t i = 0; i < found->count; i++) {
         struct ggml_tensor *tensor = found->items[i].tensor;
         tensor_family *family = tensor->data ? NULL : find_family(grafted, &found->items[i]);
         if (!family) {
             continue;
+        }
+        if (found->items[i].role == ROLE_WEIGHT) {
+            grafted->weights[grafted->weight_count++] =
+                (hollow_weight){tensor, tensor->buffer, tensor->extra};
         }
         size_t room = room_for(family, tensor);
         tensor->data = family->memory.start + family->cursor;
@@ -311,6 +319,13 @@ size_t graft_bytes_on(const graft *grafted, ggml_backend_dev_t device) {
 }
 
 void release_graft(graft *grafted) {
+    for (size_t i = 0; i < grafted->weight_count; i++) {
+        hollow_weight was = grafted->weights[i];
+        was.tensor->buffer = was.buffer;
+        was.tensor->extra = was.extra;
+        was.tensor->data = NULL;
+    }
+    free(grafted->weights);
     for (size_t i = 0; i < grafted->count; i++) {
         if (grafted->families[i].on_device) {
             ggml_backend_buffer_free(grafted->families[i].on_device);
@@ -318,5 +333,5 @@ void release_graft(graft *grafted) {
             unmap_ring(&grafted->families[i].memory);
         }
     }
-    grafted->count = 0;
+    *grafted = (graft){0};
 }

@@ -34,9 +34,18 @@ typedef struct {
     size_t cursor;
 } tensor_family;
 
+/* A weight as the hollow model had it. */
+typedef struct {
+    struct ggml_tensor *tensor;
+    ggml_backend_buffer_t buffer;
+    void *extra;
+} hollow_weight;
+
 typedef struct {
     tensor_family families[128];
     size_t count;
+    hollow_weight *weights;
+    size_t weight_count;
     bool filled;
     uint64_t identity; /* of all tensors: their shapes, types and places */
     int64_t experts;   /* that a router chooses from, or 0 */
@@ -57,4 +66,5 @@ bool fill_graft(graft *grafted, tokdyno_error *error);
 /* The memory that the stand-ins take on a device. */
 size_t graft_bytes_on(const graft *grafted, ggml_backend_dev_t device);
 
+/* Leaves the model hollow again. */
 void release_graft(graft *grafted);

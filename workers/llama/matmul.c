@@ -47,19 +47,34 @@ static double best_time(ggml_backend_t back_end, struct ggml_cgraph *graph, doub
     return best;
 }
 
+static bool can_multiply(ggml_backend_t back_end, enum ggml_type type, int64_t rows,
+                         int64_t tokens) {
+    struct ggml_context *context =
+        ggml_init((struct ggml_init_params){3 * ggml_tensor_overhead(), NULL, true});
+    bool can = ggml_backend_supports_op(
+        back_end, ggml_mul_mat(context, ggml_new_tensor_2d(context, type, COLUMNS, rows),
+                               ggml_new_tensor_2d(context, GGML_TYPE_F32, COLUMNS, tokens)));
+    ggml_free(context);
+    return can;
+}
+
 static json_t *time_product(ggml_backend_t back_end, struct ggml_context *context,
                             enum ggml_type type, const json_t *request, tokdyno_error *error) {
     int64_t rows = td_round_up(
         td_max(1, td_json_int(request, "bytes") / (int64_t)ggml_row_size(type, COLUMNS)),
         ROW_MULTIPLE);
+    /* Some devices limit the size of a tensor. */
+    while (!can_multiply(back_end, type, rows, td_json_int(request, "tokens"))) {
+        if (rows == ROW_MULTIPLE) {
+            return TD_FAIL_NULL(error, TOKDYNO_ERROR_UNSUPPORTED, "%s cannot multiply %s matrices",
+                                ggml_backend_name(back_end), ggml_type_name(type));
+        }
+        rows = td_round_up(rows / 2, ROW_MULTIPLE);
+    }
     struct ggml_tensor *weights = ggml_new_tensor_2d(context, type, COLUMNS, rows);
     struct ggml_tensor *tokens =
         ggml_new_tensor_2d(context, GGML_TYPE_F32, COLUMNS, td_json_int(request, "tokens"));
     struct ggml_tensor *product = ggml_mul_mat(context, weights, tokens);
-    if (!ggml_backend_supports_op(back_end, product)) {
-        return TD_FAIL_NULL(error, TOKDYNO_ERROR_UNSUPPORTED, "%s cannot multiply %s matrices",
-                            ggml_backend_name(back_end), ggml_type_name(type));
-    }
     struct ggml_cgraph *graph = ggml_new_graph(context);
     ggml_build_forward_expand(graph, product);
     ggml_backend_buffer_t buffer = ggml_backend_alloc_ctx_tensors(context, back_end);
