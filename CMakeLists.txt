@@ -112,6 +112,8 @@ if(NOT APPLE)
   add_executable(paced_server bench/paced_server.c)
   target_link_libraries(paced_server PRIVATE tokdyno_core)
 endif()
+add_executable(write_model bench/write_model.c)
+target_link_libraries(write_model PRIVATE tokdyno)
 add_executable(calibrate bench/calibrate.c)
 target_link_libraries(calibrate PRIVATE tokdyno)
 

@@ -90,7 +90,7 @@ def measure_cost(model: str, quant: str) -> Json:
 
 
 def measure_default_llama_bench() -> Json:
-    with model_file("llama3.1-8b", "Q4_K_M") as path:
+    with model_file("llama-3.1-8b", "Q4_K_M") as path:
         return {"seconds": seconds_of([LLAMA_BENCH, "-m", str(path)])}
 
 
@@ -100,9 +100,9 @@ def all_measurements() -> dict[str, Callable[[], Json]]:
         jobs[f"accuracy {case}"] = partial(measure_accuracy, case)
     for case in AGREEMENT:
         jobs[f"agreement {case}"] = partial(measure_agreement, case)
-    for model in ("llama3.1-8b", "llama3.3-70b"):
+    for model in ("llama-3.1-8b", "llama-3.3-70b"):
         jobs[f"cost {model} Q4_K_M"] = partial(measure_cost, model, "Q4_K_M")
-    jobs["baseline llama3.1-8b Q4_K_M"] = measure_default_llama_bench
+    jobs["baseline llama-3.1-8b Q4_K_M"] = measure_default_llama_bench
     return jobs
 
 

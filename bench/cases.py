@@ -1,8 +1,6 @@
 """The fixed cases of the accuracy benchmark, and their model files."""
 
-import os
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.programs import BUILD
-
-GENERATOR = Path(os.environ.get("MAKE_MODEL", "../shared/reference-models/make_model.py"))
 
 
 @dataclass(frozen=True)
@@ -32,32 +28,26 @@ class Case:
 # Lengths are chosen so that each phase takes two cores a few seconds.
 ACCURACY = (
     Case("smollm2-135m", "F16", 512, 128),
-    Case("smollm2-135m", "Q4_K_M", 512, 128),
     Case("smollm2-135m", "Q8_0", 256, 64, 4096),
-    Case("qwen3-0.6b", "Q8_0", 128, 48),
     Case("qwen3-0.6b", "Q5_K_M", 128, 48),
     Case("qwen3-0.6b", "Q4_0", 64, 16, 4096),
-    Case("gemma3-1b", "F16", 64, 24),
-    Case("gemma3-1b", "Q4_K_M", 64, 32),
-    Case("gemma3-1b", "Q4_0", 128, 32, 4096),
-    Case("llama3.2-1b", "Q8_0", 64, 32),
-    Case("llama3.2-1b", "Q5_K_M", 64, 32),
-    Case("llama3.2-1b", "Q4_K_M", 64, 16, 4096),
     Case("qwen3-4b", "Q4_K_M", 32, 12),
-    Case("qwen3-4b", "Q8_0", 32, 8),
-    Case("qwen3-4b", "F16", 32, 8),
-    Case("gemma4-e4b", "Q4_K_M", 32, 12),
-    Case("gemma4-e4b", "Q4_0", 32, 12),
-    Case("llama3.1-8b", "Q4_K_M", 16, 8),
-    Case("llama3.1-8b", "Q5_K_M", 16, 8),
+    Case("gemma-3-1b", "Q4_K_M", 64, 32),
+    Case("gemma-4-e4b", "Q4_K_M", 32, 12),
+    Case("llama-3.2-1b", "Q8_0", 64, 32),
+    Case("llama-3.1-8b", "Q4_K_M", 16, 8),
+    Case("qwen3.5-2b", "Q8_0", 64, 16),
+    Case("qwen3.5-9b", "Q4_K_M", 32, 8),
+    Case("qwen3.5-35b-a3b", "Q3_K_M", 32, 12),
     Case("qwen3-30b-a3b", "Q4_0", 32, 16),
+    Case("gpt-oss-20b", "MXFP4", 64, 12),
 )
 
 # Short, so that many pairs of runs see the machine in the same state.
 AGREEMENT = (
     Case("smollm2-135m", "Q8_0", 128, 32),
     Case("qwen3-0.6b", "Q4_0", 64, 16),
-    Case("llama3.2-1b", "Q4_K_M", 32, 8),
+    Case("llama-3.2-1b", "Q4_K_M", 32, 8),
 )
 
 
@@ -65,17 +55,21 @@ AGREEMENT = (
 METHOD = (
     Case("smollm2-135m", "Q8_0", 64, 8, 2048),
     Case("qwen3-0.6b", "Q4_0", 32, 8),
-    Case("gemma3-1b", "Q5_K_M", 16, 4),
-    Case("llama3.2-1b", "F16", 16, 2),
+    Case("gemma-3-1b", "Q5_K_M", 16, 4),
+    Case("llama-3.2-1b", "F16", 16, 2),
     Case("qwen3-4b", "Q4_K_M", 8, 1),
+    Case("qwen3.5-9b", "Q4_K_M", 16, 1),
+    Case("qwen3.5-35b-a3b", "Q3_K_M", 16, 2),
+    Case("gpt-oss-20b", "MXFP4", 16, 2),
+    Case("llama-3.2-1b", "Q4_K_M", 256, 4),
 )
 
 
 TRACING = (
     Case("smollm2-135m", "Q8_0", 64, 256),
     Case("qwen3-0.6b", "Q4_0", 64, 128),
-    Case("gemma3-1b", "Q4_K_M", 64, 128),
-    Case("llama3.2-1b", "Q4_K_M", 64, 128),
+    Case("gemma-3-1b", "Q4_K_M", 64, 128),
+    Case("llama-3.2-1b", "Q4_K_M", 64, 128),
     Case("qwen3-4b", "Q4_K_M", 16, 48),
     Case("qwen3-30b-a3b", "Q4_0", 16, 48),
 )
@@ -83,12 +77,9 @@ TRACING = (
 
 @contextmanager
 def model_file(model: str, quant: str, header_only: bool = False) -> Iterator[Path]:
-    """Writes a model with real shapes and random weights, and deletes it afterwards."""
-    if not GENERATOR.exists():
-        raise SystemExit(f"{GENERATOR} is missing; set MAKE_MODEL to the reference models' script")
+    """Writes a model of the catalog with random weights, and deletes it afterwards."""
     with tempfile.TemporaryDirectory(dir=BUILD) as folder:
         path = Path(folder) / f"{model}-{quant}.gguf"
         only = ["--header-only"] if header_only else []
-        subprocess.run([sys.executable, GENERATOR, model, quant, path, *only], check=True)
-        os.sync()  # or the disk would still be busy during the first runs
+        subprocess.run([BUILD / "write_model", model, quant, path, *only], check=True)
         yield path

@@ -13,9 +13,9 @@ from bench.programs import LLAMA_BENCH, PHASES, TOKDYNO, Json
 
 # Model, flags and rounds.
 CASES = (
-    ("llama3.2-1b", "", 3),
-    ("llama3.1-8b", "", 1),
-    ("llama3.2-1b", "-d 0,2048,4096", 1),
+    ("llama-3.2-1b", "", 3),
+    ("llama-3.1-8b", "", 1),
+    ("llama-3.2-1b", "-d 0,2048,4096", 1),
 )
 
 

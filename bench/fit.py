@@ -14,21 +14,20 @@ from bench.programs import PHASES, TOKDYNO, PausedLlamaBench, speeds_of, tokdyno
 
 ROUNDS = 3
 
-# By their ids in the catalog.
 CASES = (
-    ("smollm2-135m", Case("smollm2-135m", "Q8_0", 128, 128)),
-    ("qwen3-0.6b", Case("qwen3-0.6b", "Q8_0", 128, 48)),
-    ("gemma-3-1b", Case("gemma3-1b", "Q8_0", 128, 32)),
-    ("llama-3.2-1b", Case("llama3.2-1b", "Q8_0", 128, 32)),
-    ("llama-3.2-1b", Case("llama3.2-1b", "Q5_K_M", 64, 32)),
-    ("qwen3-4b", Case("qwen3-4b", "Q8_0", 32, 12)),
-    ("gemma-4-e4b", Case("gemma4-e4b", "Q4_K_M", 32, 12)),
-    ("llama-3.1-8b", Case("llama3.1-8b", "Q4_K_M", 32, 8)),
-    ("qwen3-30b-a3b", Case("qwen3-30b-a3b", "Q4_0", 32, 16)),
+    Case("smollm2-135m", "Q8_0", 128, 128),
+    Case("qwen3-0.6b", "Q8_0", 128, 48),
+    Case("gemma-3-1b", "Q8_0", 128, 32),
+    Case("llama-3.2-1b", "Q8_0", 128, 32),
+    Case("llama-3.2-1b", "Q5_K_M", 64, 32),
+    Case("qwen3-4b", "Q8_0", 32, 12),
+    Case("gemma-4-e4b", "Q4_K_M", 32, 12),
+    Case("llama-3.1-8b", "Q4_K_M", 32, 8),
+    Case("qwen3-30b-a3b", "Q4_0", 32, 16),
 )
 
 
-def errors_of(name: str, case: Case) -> list[float]:
+def errors_of(case: Case) -> list[float]:
     """Real runs and first runs of fit take turns. Returns the error of each phase's median."""
     with (
         model_file(case.model, case.quant) as path,
@@ -38,7 +37,7 @@ def errors_of(name: str, case: Case) -> list[float]:
         runs, scaled = [reference.run()], []
         for _ in range(ROUNDS):
             flags = ["--quant", case.quant, "--assume-fit", *case.flags()]
-            scaled.append(speeds_of(tokdyno("fit", name, *flags)))
+            scaled.append(speeds_of(tokdyno("fit", case.model, *flags)))
             runs.append(reference.run())
     return [
         median(each[phase] for each in scaled) / median(run[phase] for run in runs) - 1
@@ -48,8 +47,8 @@ def errors_of(name: str, case: Case) -> list[float]:
 
 def accuracy_rows() -> Iterator[list[str]]:
     errors = []
-    for name, case in CASES:
-        errors.append(errors_of(name, case))
+    for case in CASES:
+        errors.append(errors_of(case))
         row = [str(case), *(f"{error:+.1%}" for error in errors[-1])]
         print(*row, file=sys.stderr, flush=True)
         yield row

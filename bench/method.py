@@ -6,6 +6,7 @@ whole commands cannot, so both see the machine in the same state.
 
 import json
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,7 +18,8 @@ from bench.cases import METHOD, Case, model_file
 from bench.programs import BUILD, PHASES, Json, tokdyno
 
 SECONDS_A_PHASE = 15
-STAND_IN_BYTES = 400 * 2**20
+STAND_IN_BYTES = 768 * 2**20
+CACHE_BYTES = 32 * 2**20
 
 Worker = Callable[[Json], Json]
 
@@ -54,10 +56,9 @@ def real_ms(real: Worker, phase: str, tokens: int, depth: int) -> float:
 
 def rehearsed_ms(stand_in: Worker, units: list[Json]) -> float:
     orders = [{"unit": unit["unit"], "ms": 200 / len(units)} for unit in units]
-    samples = stand_in({"op": "time", "units": orders})["samples_ms"]
-    return float(
-        sum(mean(ms) * unit.get("count", 1) for ms, unit in zip(samples, units, strict=True))
-    )
+    reply = stand_in({"op": "time", "units": orders})
+    parts = zip(reply["samples_ms"], reply["times"], units, strict=True)
+    return float(sum(mean(ms) * times * unit.get("count", 1) for ms, times, unit in parts))
 
 
 def measure(case: Case) -> list[str]:
@@ -70,8 +71,9 @@ def measure(case: Case) -> list[str]:
             {"position": case.depth, "tokens": case.prompt, "output": True},
             {"position": case.depth + case.generated // 2, "tokens": 1, "output": True},
         ]
-        plan = {"n_ctx": settings["n_ctx"], "stand_in_bytes": STAND_IN_BYTES, "steps": steps}
-        prefill, decode = stand_in({"op": "plan", **plan})["steps"]
+        sizes = {"stand_in_bytes": STAND_IN_BYTES, "cache_bytes": CACHE_BYTES}
+        plan = {"op": "plan", "n_ctx": settings["n_ctx"], "steps": steps, **sizes}
+        prefill, decode = stand_in(plan)["steps"]
         row = [str(case)]
         for phase, tokens, units, repeats in (
             (PHASES[0], case.prompt, prefill["operations"], 1),
@@ -90,9 +92,10 @@ def measure(case: Case) -> list[str]:
 
 
 if __name__ == "__main__":
+    only = sys.argv[1:] or [""]
     print(
         table(
             ["Error of the method alone", "prefill, by operation", "decode, whole"],
-            map(measure, METHOD),
+            (measure(case) for case in METHOD if any(part in str(case) for part in only)),
         )
     )

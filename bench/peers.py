@@ -17,11 +17,11 @@ from bench.programs import BUILD, PausedLlamaBench, llama_bench, tokdyno
 CASES = {
     ("smollm2-135m", "Q4_K_M"): "HuggingFaceTB/SmolLM2-135M-Instruct",
     ("qwen3-0.6b", "Q8_0"): "Qwen/Qwen3-0.6B",
-    ("gemma3-1b", "Q4_K_M"): "google/gemma-3-1b-it",
-    ("llama3.2-1b", "Q8_0"): "meta-llama/Llama-3.2-1B-Instruct",
+    ("gemma-3-1b", "Q4_K_M"): "google/gemma-3-1b-it",
+    ("llama-3.2-1b", "Q8_0"): "meta-llama/Llama-3.2-1B-Instruct",
     ("qwen3-4b", "Q4_K_M"): "Qwen/Qwen3-4B",
-    ("gemma4-e4b", "Q4_K_M"): "google/gemma-4-E4B-it",
-    ("llama3.1-8b", "Q4_K_M"): "meta-llama/Llama-3.1-8B-Instruct",
+    ("gemma-4-e4b", "Q4_K_M"): "google/gemma-4-E4B-it",
+    ("llama-3.1-8b", "Q4_K_M"): "meta-llama/Llama-3.1-8B-Instruct",
     ("qwen3-30b-a3b", "Q4_0"): "Qwen/Qwen3-30B-A3B",
 }
 

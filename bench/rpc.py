@@ -15,8 +15,8 @@ ROUNDS = 3
 CASES = (
     (Case("smollm2-135m", "Q8_0", 128, 64), "-ngl 99"),
     (Case("qwen3-0.6b", "Q4_0", 64, 32, 1024), "-ngl 99"),
-    (Case("llama3.2-1b", "Q4_K_M", 64, 32), "-ngl 99"),
-    (Case("llama3.2-1b", "Q8_0", 64, 24), "-ngl 9"),
+    (Case("llama-3.2-1b", "Q4_K_M", 64, 32), "-ngl 99"),
+    (Case("llama-3.2-1b", "Q8_0", 64, 24), "-ngl 9"),
     (Case("qwen3-4b", "Q4_K_M", 32, 12), "-ngl 24"),
 )
 

@@ -9,7 +9,7 @@ from bench.accuracy_report import table
 from bench.cases import model_file
 from bench.programs import Json, all_results, llama_bench, tokdyno
 
-MODELS = (("smollm2-135m", "Q8_0"), ("qwen3-0.6b", "Q4_0"), ("llama3.2-1b", "Q4_K_M"))
+MODELS = (("smollm2-135m", "Q8_0"), ("qwen3-0.6b", "Q4_0"), ("llama-3.2-1b", "Q4_K_M"))
 
 # For tune, and for llama-bench.
 WORKLOADS = (

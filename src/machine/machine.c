@@ -66,10 +66,14 @@ int64_t td_machine_default_threads(const json_t *machine) {
     return td_max(1, (int64_t)fmin((double)cores, td_json_number(machine, "cpu.quota_cores")));
 }
 
+int64_t td_machine_cache_bytes(const json_t *machine) {
+    return td_max(0, td_json_int(machine, "cpu.l2_bytes")) +
+           td_max(0, td_json_int(machine, "cpu.l3_bytes"));
+}
+
 int64_t td_machine_uncached_bytes(const json_t *machine, int64_t multiple) {
-    int64_t caches = td_max(0, td_json_int(machine, "cpu.l2_bytes")) +
-                     td_max(0, td_json_int(machine, "cpu.l3_bytes"));
-    int64_t wanted = td_min(td_max(multiple * caches, 256 * TD_MIB), TD_GIB);
+    int64_t wanted =
+        td_min(td_max(multiple * td_machine_cache_bytes(machine), 256 * TD_MIB), TD_GIB);
     int64_t usable = td_json_int(machine, "memory.usable_bytes");
     return usable == TD_UNKNOWN ? wanted : td_max(16 * TD_MIB, td_min(wanted, usable / 3));
 }

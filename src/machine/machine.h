@@ -15,5 +15,8 @@ uint64_t td_machine_identity(const json_t *machine);
 /* One thread for each performance core that affinity and quota allow. */
 int64_t td_machine_default_threads(const json_t *machine);
 
+/* All of the second and third level. 0 if they are not known. */
+int64_t td_machine_cache_bytes(const json_t *machine);
+
 /* Several times all the caches: what must pass through for the rest to be evicted. */
 int64_t td_machine_uncached_bytes(const json_t *machine, int64_t multiple);

@@ -15,6 +15,9 @@
 #define WHOLE_STEP_BYTES 3e9
 #define WHOLE_STEP_FLOPS 1e10
 
+/* Stand-ins are this many times the CPU's caches. Filling them is half of a rough rehearsal. */
+enum { CACHE_MULTIPLE = 24, ROUGH_CACHE_MULTIPLE = 12 };
+
 /* Sixteen times the largest cache of a GPU, which no back end reports. */
 #define DEVICE_STAND_IN_BYTES (2 * TD_GIB)
 
@@ -36,6 +39,7 @@ typedef struct {
     size_t step_count;
     bool extrapolated[TD_WORKLOADS];
     int64_t deepest_prefill;
+    bool rough;
     const json_t *listing; /* the worker's reply, which owns the signatures */
     td_unit *units;
     size_t unit_count;
@@ -94,8 +98,11 @@ static json_t *plan_request(const plan *made, const td_job *job, const td_row *r
     }
     /* The context's size sets strides and padding, so it is the real one where that is cheap. */
     int64_t context = td_min(td_json_int(row->settings, "n_ctx"), end + TD_DEEPEST_PREFILL);
-    return json_pack("{ss sI sI sI so}", "op", "plan", "n_ctx", (json_int_t)context,
-                     "stand_in_bytes", (json_int_t)td_machine_uncached_bytes(job->machine, 24),
+    int64_t multiple = made->rough ? ROUGH_CACHE_MULTIPLE : CACHE_MULTIPLE;
+    return json_pack("{ss sI sI sI sI so}", "op", "plan", "n_ctx", (json_int_t)context,
+                     "cache_bytes", (json_int_t)td_machine_cache_bytes(job->machine),
+                     "stand_in_bytes",
+                     (json_int_t)td_machine_uncached_bytes(job->machine, multiple),
                      "device_stand_in_bytes", (json_int_t)DEVICE_STAND_IN_BYTES, "steps", steps);
 }
 
@@ -324,7 +331,8 @@ static bool list_units(plan *made, td_opened *opened, double budget_ms, size_t *
 bool td_rehearse(td_opened *opened, double budget_ms, td_workload workloads[TD_WORKLOADS],
                  tokdyno_error *error) {
     const json_t *context = td_json_at(opened->reply, "context");
-    plan made = {.deepest_prefill = deepest_prefill(opened->row, context)};
+    plan made = {.deepest_prefill = deepest_prefill(opened->row, context),
+                 .rough = budget_ms < TD_ROUGH_REHEARSAL_MS};
     schedule_steps(&made, context, workloads);
     size_t missing = 0;
     bool ok = list_units(&made, opened, budget_ms, &missing, error) &&

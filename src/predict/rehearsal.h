@@ -4,6 +4,9 @@
 #include "predict/opened.h"
 #include "predict/workload.h"
 
+/* A rehearsal with less time than this makes do with smaller stand-ins. */
+#define TD_ROUGH_REHEARSAL_MS 1000.0
+
 /* Settles the workloads that were not measured, and sets the result's `rehearsal`. */
 bool td_rehearse(td_opened *opened, double budget_ms, td_workload workloads[TD_WORKLOADS],
                  tokdyno_error *error);

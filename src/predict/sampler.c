@@ -67,15 +67,15 @@ static json_t *order_round(const td_unit *units, size_t count, bool all, double 
                            double left_ms) {
     double shortest_ms = INFINITY;
     for (size_t i = 0; i < count; i++) {
-        shortest_ms = units[i].known ? shortest_ms : fmin(shortest_ms, units[i].ms);
+        shortest_ms = units[i].known ? shortest_ms : fmin(shortest_ms, units[i].run_ms);
     }
     double cheap_ms = fmax(shortest_ms, slice_ms / 8 / (double)count);
     json_t *orders = json_array();
     for (size_t i = 0; i < count; i++) {
         const td_unit *unit = &units[i];
         double ms = fmax(0, fmin(unit->credit_ms, left_ms));
-        if (!unit->known && (all || unit->ms <= fmax(cheap_ms, ms))) {
-            left_ms -= fmax(1, round(ms / fmax(unit->ms, 1e-6))) * unit->ms;
+        if (!unit->known && (all || unit->run_ms <= fmax(cheap_ms, ms))) {
+            left_ms -= fmax(1, round(ms / fmax(unit->run_ms, 1e-6))) * unit->run_ms;
             json_array_append_new(orders, json_pack("{sI sI sf}", "unit", (json_int_t)unit->id,
                                                     "index", (json_int_t)i, "ms", ms));
         }
@@ -100,6 +100,10 @@ static json_t *ask_for_timings(td_sampler *sampler, json_t *orders, bool one_thr
     return reply;
 }
 
+static double times_of(const json_t *reply, size_t order) {
+    return fmax(1, td_json_number(json_array_get(td_json_at(reply, "times"), order), ""));
+}
+
 static bool run_round(td_sampler *sampler, int round, json_t *orders, tokdyno_error *error) {
     json_t *reply = ask_for_timings(sampler, orders, false, error);
     TD_EACH (order, reply ? orders : NULL) {
@@ -110,8 +114,9 @@ static bool run_round(td_sampler *sampler, int round, json_t *orders, tokdyno_er
         unit->credit_ms -= unit->round_count > 0 ? spent_ms : 0;
         unit->credit_ms = round < BRIEF_ROUNDS ? fmax(0, unit->credit_ms) : unit->credit_ms;
         unit->round_numbers[unit->round_count] = round;
-        unit->rounds[unit->round_count++] = mean;
+        unit->rounds[unit->round_count++] = mean * times_of(reply, order_index);
         unit->ms = mean_without_spikes(unit->rounds, unit->round_count);
+        unit->run_ms = unit->ms / times_of(reply, order_index);
         unit->expert_coverage =
             td_json_number(json_array_get(td_json_at(reply, "expert_coverage"), order_index), "");
     }
@@ -184,7 +189,7 @@ static json_t *plan_round(td_sampler *sampler, int round, double budget_ms, doub
     double slice_ms = fmin(left_ms / rounds_left, round < BRIEF_ROUNDS ? BRIEF_ROUND_MS : INFINITY);
     double pass_ms = 0;
     for (size_t i = 0; i < sampler->count; i++) {
-        pass_ms += sampler->units[i].known ? 0 : sampler->units[i].ms;
+        pass_ms += sampler->units[i].known ? 0 : sampler->units[i].run_ms;
     }
     grant_credit(sampler->units, sampler->count, slice_ms);
     bool all = round < BRIEF_ROUNDS && 2 * pass_ms <= left_ms;
@@ -195,7 +200,7 @@ bool td_sample_units(td_sampler *sampler, double budget_ms, double tolerated_sha
                      tokdyno_error *error) {
     for (td_unit *unit = sampler->units; unit < sampler->units + sampler->count; unit++) {
         if (!unit->known) {
-            unit->ms = unit->credit_ms = 0;
+            unit->ms = unit->run_ms = unit->credit_ms = 0;
             unit->round_count = 0;
         }
     }
@@ -222,6 +227,7 @@ bool td_sample_one_thread(td_sampler *sampler, double *cpu_ms, tokdyno_error *er
     json_t *reply = ask_for_timings(sampler, orders, true, error);
     TD_EACH (order, reply ? orders : NULL) {
         cpu_ms[td_json_int(order, "index")] =
+            times_of(reply, order_index) *
             round_mean(json_array_get(td_json_at(reply, "samples_ms"), order_index), &(double){0});
     }
     bool ok = reply != NULL;

@@ -26,6 +26,7 @@ typedef struct {
     int round_numbers[TD_ROUNDS];
     size_t round_count;
     double credit_ms;
+    double run_ms; /* less than `ms` where the worker runs only a part of it */
 } td_unit;
 
 /* Standard deviations that hold 90%, when estimated from TD_ROUNDS rounds. */

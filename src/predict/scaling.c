@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* Ten of them must fit in the wait for a first table. */
-#define PROBE_MS 1000.0
+#define PROBE_MS 700.0
 
 /* A rate so high that its term drops out, and leaves the work to one that a probe can fix. */
 #define NO_COST 1e4

@@ -22,6 +22,7 @@ static int64_t add_unit(unit added) {
     if (rehearsal.unit_count == MOST_UNITS) {
         return TD_UNKNOWN;
     }
+    added.times = 1;
     rehearsal.units[rehearsal.unit_count] = added;
     return (int64_t)rehearsal.unit_count++;
 }
@@ -162,6 +163,7 @@ json_t *handle_plan(const json_t *request, tokdyno_error *error) {
         return NULL;
     }
     rehearsal.unit_by_signature = json_object();
+    rehearsal.cache_bytes = (size_t)td_max(0, td_json_int(request, "cache_bytes"));
     rehearsal.flash_attention = hollow->context_params.flash_attn_type;
     start_probe_bench(&rehearsal.bench, hollow->context_params.n_threads);
     json_t *planned = json_array();

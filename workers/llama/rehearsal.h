@@ -19,6 +19,7 @@ typedef struct {
     step whole;
     bool idle; /* a step with its work skipped, which leaves what crosses between devices */
     bool has_run;
+    double times; /* the multiple of a shortened operation's time that the whole takes, or 1 */
     routing_tally routing;
 } unit;
 
@@ -29,6 +30,7 @@ typedef struct {
     size_t unit_count;
     json_t *unit_by_signature;
     int flash_attention;
+    size_t cache_bytes; /* of the CPU */
 } planned_rehearsal;
 
 json_t *handle_plan(const json_t *request, tokdyno_error *error);

@@ -4,6 +4,7 @@
 #include "devices.h"
 #include "feed.h"
 #include "rehearsal.h"
+#include "shortening.h"
 
 /* The first step after a move builds a new graph, and an operation's very first run may allocate
  * a work buffer. That is lost in runs longer than these. Shorter ones are discarded. */
@@ -60,8 +61,8 @@ static bool time_unit(planned_rehearsal *plan, unit *timed, double *ms, tokdyno_
     return ok;
 }
 
-/* Untimed runs: one to count the experts that a step reaches, and one for a device to compile its
- * kernels, which can take any time. */
+/* Untimed runs: to count the experts that a step reaches, to shorten an operation, and for a device
+ * to compile its kernels, which can take any time. */
 static bool prepare_unit(planned_rehearsal *plan, unit *timed, tokdyno_error *error) {
     stage *on = &plan->on;
     bool routes =
@@ -69,6 +70,10 @@ static bool prepare_unit(planned_rehearsal *plan, unit *timed, tokdyno_error *er
     if (routes && !(go_to_step(on, timed->whole, error) &&
                     watch_step(on, timed->whole.tokens, GGML_OP_MUL_MAT_ID, tally_routing,
                                &timed->routing, error))) {
+        return false;
+    }
+    if (timed->operation &&
+        !shorten_probe(&plan->bench, timed->operation, plan->cache_bytes, &timed->times, error)) {
         return false;
     }
     return on->grafted.devices == 0 || time_unit(plan, timed, &(double){0}, error);
@@ -136,7 +141,7 @@ json_t *handle_time(const json_t *request, tokdyno_error *error) {
         return NULL;
     }
     choose_clock(plan, td_json_flag(request, "one_thread"));
-    json_t *reply = json_pack("{s[] s[]}", "samples_ms", "expert_coverage");
+    json_t *reply = json_pack("{s[] s[] s[]}", "samples_ms", "times", "expert_coverage");
     TD_EACH (order, td_json_at(request, "units")) {
         size_t id = (size_t)td_json_int(order, "unit");
         json_t *samples =
@@ -147,6 +152,7 @@ json_t *handle_time(const json_t *request, tokdyno_error *error) {
             json_decref(reply);
             return NULL;
         }
+        json_array_append_new(td_json_at(reply, "times"), json_real(plan->units[id].times));
         routing_tally routing = plan->units[id].routing;
         json_array_append_new(td_json_at(reply, "expert_coverage"),
                               td_json_new_number(routing.reached / routing.expected));
