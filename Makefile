@@ -6,19 +6,25 @@ WERROR ?= OFF
 SANITIZE ?= OFF
 export LLAMA_SOURCE
 
-CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DWERROR=$(WERROR)
-BENCHMARKS = $(addprefix bench-,accuracy client fit rpc defaults method ceilings profile library history devices compare tune \
+# The archive of `make dist` brings its libraries, and may meet a machine without Ninja.
+BUNDLED = $(wildcard vendor/libraries)
+NEEDS = $(if $(BUNDLED),,build)
+GENERATOR = $(if $(BUNDLED),'Unix Makefiles',Ninja)
+CONFIGURE = cmake -S . -G $(GENERATOR) --log-level=WARNING -DWERROR=$(WERROR)
+BENCHMARKS = $(addprefix bench-,accuracy client fit waits rpc defaults method ceilings profile library history devices compare tune \
   serve limits peers)
 .PHONY: all run test lint fuzz install package dist gpu pin engine engine-tools vulkan-module \
   $(BENCHMARKS) calibration clean
 
+refuse_if_bundled = $(if $(BUNDLED),echo "make $@: this build runs from its own folder; use $(BUILD)/tokdyno or a git checkout" >&2; exit 2)
+
 # Everything goes to standard error, so that `make -s run ARGS='... --json'` can be piped.
 all:
-	@scripts/install-packages.sh build $(if $(TESTS),test) >&2
+	@scripts/install-packages.sh $(NEEDS) $(if $(TESTS),test) >&2
 	@prefix=$$(scripts/build-llama.sh $(ENGINE_FLAGS)) && charts=$$(scripts/chart-library.sh) && \
 	  $(CONFIGURE) -B $(BUILD) -DLLAMA_PREFIX="$$prefix" -DCHARTS="$$charts" \
 	    -DSANITIZE=$(SANITIZE) $(TESTS) $(CMAKE_FLAGS) >/dev/null
-	@cmake --build $(BUILD) $(CMAKE_TARGET) >&2
+	@cmake --build $(BUILD) $(if $(BUNDLED),--parallel $$(getconf _NPROCESSORS_ONLN)) $(CMAKE_TARGET) >&2
 
 run: all
 	@$(BUILD)/tokdyno $(ARGS)
@@ -43,10 +49,12 @@ fuzz: all
 
 install: CMAKE_FLAGS = -DCMAKE_INSTALL_PREFIX:PATH="$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
 install: all
+	@$(refuse_if_bundled)
 	@cmake --install $(BUILD) >/dev/null
 	@echo "Installed in $(DESTDIR)$(PREFIX)." >&2
 
 package:
+	@$(refuse_if_bundled)
 	@scripts/install-packages.sh package >&2
 	@$(MAKE) -s BUILD=$(BUILD)/package ENGINE_FLAGS=--portable CMAKE_FLAGS=-DCMAKE_INSTALL_PREFIX=/usr
 	@cpack --config $(BUILD)/package/CPackConfig.cmake -B $(BUILD)/packages >&2
@@ -66,7 +74,7 @@ pin:
 	@$(BUILD)/tokdyno verify
 
 engine:
-	@scripts/install-packages.sh build >&2
+	@scripts/install-packages.sh $(NEEDS) >&2
 	@scripts/build-worker.sh "$(BUILD)" "$(NAME)" "$(LLAMA_PREFIX)" "$(LLAMA_SRC)" $(CONFIGURE)
 
 engine-tools: all
@@ -76,7 +84,7 @@ engine-tools: all
 
 # For the tests of a local GPU, which run on Mesa's software driver.
 vulkan-module:
-	@if [ "$$(uname -s)" = Linux ]; then scripts/install-packages.sh vulkan software-gpu >&2 && \
+	@if [ "$$(uname -s)" = Linux ]; then scripts/install-packages.sh vulkan mesa >&2 && \
 	  module=$$(scripts/build-llama.sh --vulkan-module) && mkdir -p $(BUILD)/engine && \
 	  ln -sf "$$module" $(BUILD)/engine/; fi
 

@@ -1,9 +1,10 @@
 """Turns the accuracy benchmark's raw results into tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from math import sqrt
-from statistics import mean, median
+from itertools import pairwise
+from math import pi, sqrt
+from statistics import mean, median, stdev
 
 from bench.programs import PHASES, Json
 
@@ -37,6 +38,11 @@ class Comparison:
 
     def errors(self) -> list[float]:
         return [figure["value"] / self.truth() - 1 for figure in self.figures]
+
+    def paired_errors(self) -> list[float]:
+        """Each prediction against the runs just before and after it, which takes out slow drift."""
+        around = [sqrt(before * after) for before, after in pairwise(self.runs)]
+        return [each["value"] / run - 1 for each, run in zip(self.figures, around, strict=True)]
 
     def rerun_errors(self) -> list[float]:
         """Each run against the median of the others."""
@@ -79,6 +85,18 @@ def summary_table(cases: Json) -> str:
         summary_column([Comparison.of(raw, phase) for raw in cases.values()]) for phase in PHASES
     ]
     return table([f"{len(cases)} cases", *PHASES], zip(labels, *columns, strict=True))
+
+
+def family_rows(cases: Json) -> Iterator[list[str]]:
+    """The bias over both phases, and the standard error of that median."""
+    errors: dict[str, list[float]] = {}
+    for raw in cases.values():
+        family = errors.setdefault(raw["predictions"][0]["model"]["architecture"], [])
+        for phase in PHASES:
+            family += Comparison.of(raw, phase).paired_errors()
+    for name, own in errors.items():
+        doubt = sqrt(pi / 2 / len(own)) * stdev(own)
+        yield [name, str(len(own)), f"{median(own):+.1%}", f"{doubt:.1%}"]
 
 
 def case_row(name: str, raw: Json) -> list[str]:
@@ -126,6 +144,7 @@ def render(results: Json) -> str:
         ]
         tables += [
             summary_table(cases),
+            table(["Family", "Figures", "Bias", "Standard error"], family_rows(cases)),
             table(headings, (case_row(*case) for case in cases.items())),
         ]
     if cases := section(results, "agreement"):

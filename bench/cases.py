@@ -27,16 +27,16 @@ class Case:
 
 # Lengths are chosen so that each phase takes two cores a few seconds.
 ACCURACY = (
-    Case("smollm2-135m", "F16", 512, 128),
+    Case("smollm2-135m", "Q4_K_M", 512, 128),
     Case("smollm2-135m", "Q8_0", 256, 64, 4096),
-    Case("qwen3-0.6b", "Q5_K_M", 128, 48),
-    Case("qwen3-0.6b", "Q4_0", 64, 16, 4096),
+    Case("qwen3-0.6b", "Q8_0", 128, 48),
+    Case("qwen3-0.6b", "Q5_K_M", 64, 16, 2048),
     Case("qwen3-4b", "Q4_K_M", 32, 12),
     Case("gemma-3-1b", "Q4_K_M", 64, 32),
     Case("gemma-4-e4b", "Q4_K_M", 32, 12),
     Case("llama-3.2-1b", "Q8_0", 64, 32),
     Case("llama-3.1-8b", "Q4_K_M", 16, 8),
-    Case("qwen3.5-2b", "Q8_0", 64, 16),
+    Case("qwen3.5-2b", "F16", 64, 16),
     Case("qwen3.5-9b", "Q4_K_M", 32, 8),
     Case("qwen3.5-35b-a3b", "Q3_K_M", 32, 12),
     Case("qwen3-30b-a3b", "Q4_0", 32, 16),

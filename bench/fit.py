@@ -1,16 +1,12 @@
-"""Measures `tokdyno fit` against llama-bench, and times it. Prints Markdown."""
+"""Measures `tokdyno fit` against llama-bench. Prints Markdown."""
 
-import os
-import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Iterator
 from statistics import median
 
 from bench.accuracy_report import table
 from bench.cases import Case, model_file
-from bench.programs import PHASES, TOKDYNO, PausedLlamaBench, speeds_of, tokdyno
+from bench.programs import PHASES, PausedLlamaBench, speeds_of, tokdyno
 
 ROUNDS = 3
 
@@ -58,26 +54,5 @@ def accuracy_rows() -> Iterator[list[str]]:
     ]
 
 
-def seconds(home: str, arguments: str) -> float:
-    start = time.monotonic()
-    environment = os.environ | {"TOKDYNO_HOME": home}
-    subprocess.run([TOKDYNO, *arguments.split()], env=environment, capture_output=True, check=True)
-    return time.monotonic() - start
-
-
-def time_rows() -> Iterator[list[str]]:
-    for arguments in (
-        "fit",
-        "predict llama-3.1-8b",
-        "fit --hardware 4090",
-        "predict llama-3.1-8b --hardware 4090",
-    ):
-        with tempfile.TemporaryDirectory() as home:
-            first, *later = (seconds(home, arguments) for _ in range(10))
-        yield [f"`tokdyno {arguments}`", f"{first:.2f} s", f"{median(later):.2f} s"]
-
-
 if __name__ == "__main__":
-    print(table(["Command", "First", "Later"], time_rows()), flush=True)
-    print()
     print(table(["Case", "Prefill error", "Decode error"], accuracy_rows()))

@@ -8,6 +8,9 @@ readonly SHA256=4b8a8191e425658e3ea8c8c1314b0fc679c861ee3a1af2b20c7b16ba50b5133d
 cache=${TOKDYNO_BUILD_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tokdyno/build}
 folder=$cache/${PACKAGE/@/-}
 
+bundled=$(cd "$(dirname "$0")/.." && pwd)/vendor/uplot # in the archive of `make dist`
+[ ! -d "$bundled" ] || folder=$bundled
+
 go_without() {
     echo "setup: $1, so the page and reports will have tables in place of charts; $2" >&2
     exit 0

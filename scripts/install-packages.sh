@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the system packages that are missing for the given purposes: build, vulkan, software-gpu,
+# Installs the system packages that are missing for the given purposes: build, vulkan, mesa,
 # npm, package, dist, test, lint, fuzz, peers, root.
 # With TOKDYNO_NO_INSTALL=1 it only names them.
 set -euo pipefail
@@ -22,11 +22,10 @@ build|library libcrypto|libssl-dev|openssl-devel|openssl@3
 vulkan|program glslc|glslc|glslc|
 vulkan|library vulkan|libvulkan-dev|vulkan-loader-devel|
 vulkan|library SPIRV-Headers|spirv-headers|spirv-headers-devel|
-software-gpu|files /usr/share/vulkan/icd.d/lvp_icd*.json|mesa-vulkan-drivers|mesa-vulkan-drivers|
+mesa|files /usr/share/vulkan/icd.d/lvp_icd*.json|mesa-vulkan-drivers|mesa-vulkan-drivers|
 npm|program npm|npm ca-certificates|npm|node
 package|program file|file|file|
 dist|program patchelf|patchelf|patchelf|
-dist|program xz|xz-utils|xz|
 test|library cmocka|libcmocka-dev|libcmocka-devel libtsan|cmocka
 test|module ensurepip|python3-venv ca-certificates|python3|python
 test|program npm|npm ca-certificates|npm|node

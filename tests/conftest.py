@@ -114,11 +114,12 @@ def wait_for_port(port):
 
 
 @contextmanager
-def rpc_server():
+def rpc_server(**variables):
     """A device to offload to. The server trusts every client, hence loopback."""
     port = free_port()
     command = [TOOLS / "ggml-rpc-server", "-H", "127.0.0.1", "-p", str(port), "-t", "1"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, env=os.environ | variables, **quiet) as server:
         try:
             wait_for_port(port)
             yield f"127.0.0.1:{port}", server

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -21,6 +22,13 @@ COMPILE = """mkdir -p bin
 printf half >bin/library
 if [ -n "$INTERRUPT" ]; then kill -9 "$(readlink "$TOKDYNO_BUILD_CACHE/lock")" $PPID $$; fi
 printf whole >bin/library
+"""
+NPM_WITH_TWO_VERSIONS = """#!/bin/sh
+if [ "$1" = view ]; then echo '["4.1.0", "4.2.0"]'; exit; fi
+case "$*" in *4.1.0) release=v7.0.0 ;; *) release=v7.5.0 ;; esac
+mkdir -p package/llama
+printf '{"release": "%s"}' $release >package/llama/binariesGithubRelease.json
+tar -czf package.tgz package && echo package.tgz
 """
 
 
@@ -92,3 +100,18 @@ def test_a_checkout_gets_the_default_flags(build, upstream):
     settings = (Path(finished.stdout.strip()) / "../build/CMakeCache.txt").read_text()
     assert "GGML_NATIVE:UNINITIALIZED=ON" in settings
     assert "GGML_RPC:UNINITIALIZED=ON" in settings
+
+
+@pytest.mark.parametrize(("tag", "package"), [("v7.0.0", "node-llama-cpp@4.1.0"), ("v8.0.0", "")])
+def test_moving_the_pin_finds_the_package_with_that_release(tmp_path, tag, package):
+    shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
+    pin = tmp_path / "llama.pin"
+    pin.write_text((ROOT / "llama.pin").read_text().replace(f"\nTAG={TAG}", f"\nTAG={tag}"))
+    npm = tmp_path / "scripts/npm"
+    npm.write_text(NPM_WITH_TWO_VERSIONS)
+    npm.chmod(0o755)
+    environment = os.environ | {"PATH": f"{npm.parent}:{os.environ['PATH']}"}
+    subprocess.run([tmp_path / "scripts/move-pin.sh"], env=environment, check=True)
+    pinned = dict(re.findall(r"^(\w+)=(.*)", pin.read_text(), re.MULTILINE))
+    assert (pinned["TAG"], pinned["NPM_PACKAGE"]) == (tag, package)
+    assert len(pinned["NPM_SHA256"]) == (64 if package else 0)

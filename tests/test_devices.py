@@ -1,5 +1,9 @@
 """Rehearsals on other devices than the CPU, which here are RPC servers on loopback."""
 
+import socketserver
+import struct
+import threading
+
 import pytest
 
 from tests import tiny_models
@@ -91,3 +95,26 @@ def test_servers_on_this_machine_do_not_add_to_its_memory(tmp_path, both, script
     shape = tiny_models.llama(layers=400, width=16384, hidden=65536)
     model = tiny_models.write(tmp_path / "huge.gguf", shape, "F16", header_only=True)
     assert "shared_memory" in warning_codes(size(model, 256, *both, *scripted(free_bytes=2**50)))
+
+
+@pytest.mark.parametrize(
+    ("version", "said"), [((6, 1, 2), "speaks protocol version 6.1.2"), (None, "another version")]
+)
+def test_a_server_of_another_protocol_version_is_named(model, version, said):
+    class Greeter(socketserver.StreamRequestHandler):
+        def handle(self):
+            _, length = struct.unpack("<BQ", self.rfile.read(9))
+            abilities = self.rfile.read(length)
+            if version:
+                self.wfile.write(struct.pack("<Q4B", 4 + length, *version, 0) + abilities)
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Greeter) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            row = result(
+                "predict", model, "--rpc", f"127.0.0.1:{server.server_address[1]}", status=1
+            )
+        finally:
+            server.shutdown()
+    assert row["error"]["type"] == "network_error"
+    assert said in row["error"]["message"]

@@ -1,10 +1,16 @@
 """The front door."""
 
+import os
+import pty
+import re
 import shlex
+import subprocess
+import termios
+from contextlib import suppress
 
 import pytest
 
-from tests.support import assert_refused, document, estimate, run
+from tests.support import TOKDYNO, assert_refused, document, estimate, run
 from tests.test_catalog import MODELS
 
 QUANTS = ["Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q3_K_M", "Q2_K"]
@@ -104,3 +110,32 @@ def test_the_next_step_has_four_bits_or_more():
     answer = document("fit", "qwen", "--hardware", "4090", "--quant", "Q4_K_M,IQ2_M")
     assert answer["results"][-1]["model"]["quant"] == "IQ2_M"
     assert "--quant Q4_K_M" in answer["next"]
+
+
+def test_a_terminal_sees_rows_that_are_refined_in_place(scripted):
+    flags = ["fit", "qwen3", *scripted(unit_ms=[1])]
+    terminal, its_end = pty.openpty()
+    termios.tcsetwinsize(terminal, (12, 200))
+    command = [TOKDYNO, *map(str, flags)]
+    with subprocess.Popen(command, stdout=its_end, env=os.environ | {"TERM": "xterm"}):
+        os.close(its_end)
+        shown = b""
+        with suppress(OSError):
+            while chunk := os.read(terminal, 4096):
+                shown += chunk
+    os.close(terminal)
+    *previews, last = shown.decode().replace("\r\n", "\n").split("\033[10A\r\033[J")
+    assert all(preview.count("\n") == 10 and "qwen3-0.6b" in preview for preview in previews)
+    assert "derived" not in previews[0]
+    assert any("projected" in preview for preview in previews)
+    assert re.findall(r"\n(qwen\S+) +(\S+)", last) == [
+        (row["model"]["id"], row["model"]["quant"]) for row in document(*flags)["results"]
+    ]
+    assert "projected" not in last
+
+
+def test_the_warnings_of_rows_are_shown_once_for_each_kind():
+    lines = run("fit", "--hardware", "m1 max 32").stderr.splitlines()
+    answer = document("fit", "--hardware", "m1 max 32")
+    codes = {warning["code"] for row in answer["results"] for warning in row["warnings"]}
+    assert len(lines) == len(codes) > 0

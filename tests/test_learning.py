@@ -1,6 +1,7 @@
 """What stored results do to later predictions on this machine."""
 
 import json
+from statistics import median
 
 import pytest
 
@@ -108,12 +109,16 @@ def test_a_run_on_the_device_alone_does_not_vouch_for_a_split(model, engine, rpc
 @pytest.mark.parametrize(
     ("field", "tier"), [(None, "measured"), ("cpu_info", "derived"), ("build_commit", "derived")]
 )
-def test_llama_bench_results_count_for_their_own_machine_and_commit(model, tmp_path, field, tier):
-    tests = json.loads(tool("llama-bench", "-m", model, *LENGTHS, "-t", 1, "-o", "json").stdout)
+def test_llama_bench_results_count_for_their_own_machine_and_commit(
+    model, tmp_path, scripted, field, tier
+):
+    flags = ["-p", 0, "-n", 8, "-t", 1]
+    tests = json.loads(tool("llama-bench", "-m", model, *flags, "-o", "json").stdout)
+    agreeing = scripted(unit_ms=[1000 / median(tests[0]["samples_ts"])])
     changed = [test | ({field: "abcdef0"} if field else {}) for test in tests]
     (tmp_path / "saved.json").write_text(json.dumps(changed))
     document("import", tmp_path / "saved.json")
-    assert predict(model, *LENGTHS, "-t", 1)["tier"] == tier
+    assert predict(model, *flags, *agreeing)["tier"] == tier
 
 
 def test_a_repeated_prediction_opens_no_model_until_the_file_changes(tmp_path, requests):

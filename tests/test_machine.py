@@ -149,7 +149,7 @@ class TestProbes:
             for name, value in zip(("class", "vendor", "device"), values, strict=True)
         }
         assert probe(tmp_path, EIGHT_CORES | files)["gpus"] == [
-            {"vendor": "NVIDIA", "pci_id": "10de:2330"}
+            {"vendor": "NVIDIA", "pci_id": "10de:2330", "pci_address": "a"}
         ]
 
     def test_the_real_affinity_sets_the_threads(self):

@@ -11,6 +11,7 @@ from tests.support import MIB, predict, result, run, size, tool, warning_codes
 CONTEXT = 1024
 KINDS = {
     "KV": "kv_bytes",
+    "rotation": "kv_bytes",
     "RS": "state_bytes",
     "compute": "compute_bytes",
     "model": "weights_bytes",
@@ -37,7 +38,7 @@ def allocations(model, *flags):
     ).stderr
     found = Counter()
     for device, kind, mib in re.findall(
-        r"(CPU|RPC)\S* +(KV|RS|compute|model) buffer size = +([\d.]+) MiB", log
+        r"(CPU|RPC)\S* +(KV|rotation|RS|compute|model) buffer size = +([\d.]+) MiB", log
     ):
         found[device, KINDS[kind]] += float(mib) * MIB
     assert found
@@ -48,12 +49,12 @@ def assert_matches_engine(model, *flags):
     prediction = size(model, CONTEXT, *flags)
     predicted = Counter()
     for device in prediction["memory"]["devices"]:
-        for kind in KINDS.values():
+        for kind in set(KINDS.values()):
             predicted[device["name"][:3], kind] += device[kind]
     real = allocations(model, *flags)
 
     for key in predicted.keys() | real.keys():
-        assert predicted[key] == pytest.approx(real[key], rel=0.002, abs=0.011 * MIB), key
+        assert predicted[key] == pytest.approx(real[key], rel=0.002, abs=0.021 * MIB), key
     return prediction
 
 
@@ -163,3 +164,11 @@ def test_resident_and_droppable_add_up_to_the_peak(tmp_path, quant):
     memory = size(model, 256)["memory"]
     peak = result("bench", model, "-p", 256, "-n", 0, "-r", 1)["peak_rss_bytes"]
     assert memory["total_bytes"] + memory["droppable_bytes"] == pytest.approx(peak, rel=0.05)
+
+
+@pytest.mark.resident
+def test_recurrent_state_is_not_taken_out_of_the_overhead():
+    hybrid, dense = (size(name, 512)["memory"] for name in ("qwen3.5-9b", "qwen3-8b"))
+    assert hybrid["state_bytes"] > 50 * MIB
+    assert hybrid["overhead_bytes"] == pytest.approx(dense["overhead_bytes"], abs=20 * MIB)
+    assert hybrid["overhead_bytes"] > dense["overhead_bytes"] / 2

@@ -1,12 +1,13 @@
 """`make engine` against conda-forge's llama.cpp 9222: older, and built without AVX."""
 
 import os
+import re
 import subprocess
 
 import pytest
 
 from tests import tiny_models
-from tests.support import FOR_MAKE, ROOT, document, predict, result, run, size, warning_codes
+from tests.support import BUILD, FOR_MAKE, ROOT, document, predict, result, run, size, warning_codes
 
 pytestmark = pytest.mark.other_engine
 ENGINE = ["--engine", "conda"]
@@ -47,3 +48,18 @@ def test_it_can_be_compared_with_the_native_engine(model):
 def test_lists_that_differ_show_only_their_difference(model):
     shown = run("compare", model, "--engine conda", "-p", 8, "-n", 0, "-r", 1).stdout
     assert "engine.backends: only A has RPC; only B has BLAS\n" in shown
+
+
+def test_its_results_stay_readable_and_do_not_vouch_for_the_default_engine(model):
+    lengths = [model, "-p", 8, "-n", 2]
+    stored = result("bench", *lengths, "-r", 1, *ENGINE)
+    assert result("history", stored["id"])["decode_tok_s"] == stored["decode_tok_s"]
+    assert predict(*lengths)["basis"] == "rehearsal"
+
+
+def test_its_timed_steps_have_no_callback_either(model, scripted, tmp_path):
+    worker = BUILD / "workers/tokdyno-worker-conda"
+    predict(
+        model, "-p", 8, "-n", 2, *scripted(worker=str(worker), record=str(tmp_path / "replies"))
+    )
+    assert set(re.findall(r'"stray_callbacks":(\d+)', (tmp_path / "replies").read_text())) == {"0"}

@@ -3,6 +3,7 @@ import json
 import re
 
 from tests.support import ROOT, document, run, size
+from tests.test_build_script import TAG
 
 MEMORY_ONLY = ["-p", 0, "-n", 0]
 
@@ -12,7 +13,7 @@ def test_the_document_has_the_fixed_names(model):
     assert (answer["schema"], answer["kind"], answer["engine"]["version"]) == (
         1,
         "predict",
-        "0.4.0",
+        TAG.removeprefix("v"),
     )
     settings = answer["results"][0]["settings"]
     assert [settings[key] for key in ("n_prompt", "n_gen", "n_depth", "n_ctx")] == [
@@ -70,6 +71,7 @@ def test_the_manual_has_the_flags_as_the_help_gives_them():
         "bench",
         "compare",
         "tune",
+        "verify",
         "serve",
         "report",
         "machine",

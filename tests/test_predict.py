@@ -116,6 +116,27 @@ def test_timings_become_rates_and_intervals(model, scripted):
     assert "unsteady" in warning_codes(drifting)
 
 
+def test_a_rehearsal_ends_once_its_rounds_agree(model, scripted, tmp_path):
+    def rounds(timings):
+        log = tmp_path / f"{len(timings)}.log"
+        engine = scripted(unit_ms=timings, log=str(log))
+        predict(model, "--refresh", *engine)
+        return log.read_text().count('"op": "time"')
+
+    assert rounds([1, 1.01, 1]) == 3
+    assert rounds([1, 1.2, 1, 1.2]) == 7
+
+
+def test_an_operation_that_is_timed_in_part_counts_whole(model, scripted):
+    whole, part = (
+        predict(model, "-n", 0, "--refresh", *scripted(unit_ms=[1], times=times))["ttft_ms"][
+            "value"
+        ]
+        for times in (1, 4)
+    )
+    assert part == pytest.approx(4 * whole)
+
+
 def test_a_context_without_a_depth_adds_the_full_context(model):
     full = predict(model, "-c", 4096, "-p", 32, "-n", 16)["full_context"]
     assert full["n_depth"] == 4096 - 32 - 16

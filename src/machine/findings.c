@@ -54,9 +54,13 @@ bool td_engine_sees(const json_t *machine, const char *vendor) {
     return false;
 }
 
-static const char *gpu_remedy(const char *vendor) {
-    return strcmp(vendor, "Apple") == 0
-               ? "Use the default engine, or build llama.cpp with -DGGML_METAL=ON."
+static const char *gpu_remedy(const char *vendor, const json_t *engine) {
+    const json_t *back_ends = td_json_at(engine, "backends");
+    if (strcmp(vendor, "Apple") == 0) {
+        return "Use the default engine, or build llama.cpp with -DGGML_METAL=ON.";
+    }
+    return td_json_has_text(back_ends, "Vulkan")
+               ? "The engine has Vulkan, so install the GPU's Vulkan driver."
                : "Run 'make gpu' in tokdyno's source folder to enable it.";
 }
 
@@ -65,7 +69,7 @@ void td_find_engine_limits(const json_t *machine, const json_t *engine, json_t *
     TD_EACH (gpu, td_json_at(machine, "gpus")) {
         const char *vendor = td_json_text(gpu, "vendor");
         if (!td_engine_sees(machine, vendor)) {
-            td_warn(warnings, "gpu_unused", gpu_remedy(vendor),
+            td_warn(warnings, "gpu_unused", gpu_remedy(vendor, engine),
                     "This machine has an %s GPU that the engine cannot use.", vendor);
         }
     }

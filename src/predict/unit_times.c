@@ -63,10 +63,12 @@ static void save_units(const td_sampler *sampler, double budget_ms) {
     json_decref(entries);
 }
 
+/* Returns false if it stayed busy. With no time to look, another try must tell. */
 static bool wait_for_quiet(const td_sampler *sampler, double longest_ms) {
     td_job_progress(sampler->job, "waiting for the machine to be quiet", -1);
-    bool quiet = false;
-    for (int waits = (int)(longest_ms / TD_SHORTEST_WATCH_MS); waits > 0 && !quiet; waits--) {
+    int waits = (int)(longest_ms / TD_SHORTEST_WATCH_MS);
+    bool quiet = waits == 0;
+    for (; waits > 0 && !quiet; waits--) {
         td_watch watch = td_watch_start(sampler->job, sampler->worker);
         td_sleep_ms(TD_SHORTEST_WATCH_MS);
         quiet =

@@ -1,3 +1,4 @@
+find_package(PkgConfig REQUIRED)
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)
@@ -51,3 +52,10 @@ target_compile_options(nvml_stand_in PRIVATE -Wno-missing-prototypes)
 set_target_properties(nvml_stand_in PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY nvml)
 target_link_libraries(test_event_stream PRIVATE event_stream)
+add_executable(fit_on_machine fit_on_machine.c)
+target_link_libraries(fit_on_machine PRIVATE tokdyno)
+add_library(gpu_stand_in SHARED gpu_stand_in.c)
+target_link_libraries(gpu_stand_in PRIVATE llama_engine ${CMAKE_DL_LIBS})
+# It goes into a server that was built without the sanitizers.
+target_compile_options(gpu_stand_in PRIVATE -fno-sanitize=all)
+target_link_options(gpu_stand_in PRIVATE -fno-sanitize=all)

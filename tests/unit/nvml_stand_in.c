@@ -1,11 +1,12 @@
 /* Stands in for NVML, after its API reference: one card at 0000:41:00.0 that uses 3 GiB, is 80%
  * busy and draws 200 W. NVML_STAND_IN may be `no_driver`, `no_counter` (older than Volta) or `mig`
- * (no utilization). */
+ * (no utilization). Each byte of the file NVML_STAND_IN_CONTEXTS is a context of 300 MiB more. */
 #include "core/clock.h"
 
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum { SUCCESS, UNINITIALIZED, INVALID_ARGUMENT, NOT_SUPPORTED, NOT_FOUND = 6, NO_DRIVER = 9 };
 
@@ -43,8 +44,13 @@ int nvmlDeviceGetHandleByPciBusId_v2(const char *address, void **device) {
 
 int nvmlDeviceGetMemoryInfo(void *device, unsigned long long total_free_used[3]) {
     total_free_used[0] = 24ULL << 30;
-    total_free_used[1] = 21ULL << 30;
     total_free_used[2] = 3ULL << 30;
+    const char *contexts = getenv("NVML_STAND_IN_CONTEXTS");
+    struct stat file;
+    if (contexts && stat(contexts, &file) == 0) {
+        total_free_used[2] += (unsigned long long)file.st_size * (300ULL << 20);
+    }
+    total_free_used[1] = total_free_used[0] - total_free_used[2];
     return status(device, "");
 }
 

@@ -6,6 +6,8 @@ each phase, of which the last repeats), `unit_ms` (a timing for each round, for 
 `kills` (for an op, the id of a server to end first), `extra_work`
 (a share of each run's time to spin for) and any of DEVICE_KEYS. With `token_ms`, runs are not real.
 `rules` lists [settings, effect]: with those settings, a fault or a factor for that and `unit_ms`.
+`busy` says for each timing whether other load seems to run. `one_thread_ms` is a unit's CPU time,
+and `times` how many of its runs make the whole. `starts` is a file that gets a byte for each start.
 """
 
 import json
@@ -24,6 +26,16 @@ real = subprocess.Popen(
 
 
 loaded = {}
+cpu_ms = 1e12
+if "starts" in script:
+    with open(script["starts"], "a") as starts:
+        starts.write("x")
+
+
+def log_request(line, steps):
+    if "log" in script:
+        with open(script["log"], "a") as log:
+            print(json.dumps(json.loads(line) | {"steps": steps, "pid": os.getpid()}), file=log)
 
 
 def ask_real(line):
@@ -36,9 +48,7 @@ def ask_real(line):
     if "record" in script:
         with open(script["record"], "a") as record:
             print(json.loads(line)["op"], json.dumps(reply, separators=",:"), file=record)
-    if "log" in script:
-        with open(script["log"], "a") as log:
-            print(json.dumps(json.loads(line) | {"steps": steps, "pid": os.getpid()}), file=log)
+    log_request(line, steps)
     return reply
 
 
@@ -94,8 +104,13 @@ def answer(line):
             "duration_ms": ms,
             **({"first_token_ms": ms + 1} if request["phase"] == "prefill" else {}),
         }
+    if request.get("one_thread") and "one_thread_ms" in script:
+        return {"samples_ms": [[script["one_thread_ms"]]] * len(request["units"])}
     if op == "time" and "unit_ms" in script:
-        return {"samples_ms": [[by_rules(next_of(script["unit_ms"]))]] * len(request["units"])}
+        log_request(line, 0)
+        count = len(request["units"])
+        samples = [[by_rules(next_of(script["unit_ms"]))]] * count
+        return {"samples_ms": samples, "times": [script.get("times", 1)] * count}
     reply = ask_real(line)
     if op == "run" and "extra_work" in script:
         add_work(reply)
@@ -109,4 +124,10 @@ def answer(line):
 
 
 for request_line in sys.stdin:
-    print(json.dumps(answer(request_line)), flush=True)
+    answered = answer(request_line)
+    if "busy" in script:
+        # Other load is the machine's CPU time less the worker's.
+        if json.loads(request_line)["op"] in ("time", "run"):
+            cpu_ms += -1e6 if next_of(script["busy"]) else 1e9
+        answered["cpu_ms"] = cpu_ms
+    print(json.dumps(answered), flush=True)

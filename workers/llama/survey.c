@@ -35,12 +35,12 @@ double share_read_by(const struct ggml_tensor *node, int slot) {
     return 1;
 }
 
-/* The engine sums both kinds as "context". A cache is written row by row, and so is some state,
- * which shows by its name. */
-static bool writes_cache(const struct ggml_tensor *node, const struct ggml_tensor *tensor) {
-    return node->op == GGML_OP_SET_ROWS && base_tensor(node) == tensor &&
-           !strstr(tensor->name, "_r_l") && !td_starts_with(tensor->name, "cache_s_l") &&
-           !strstr(tensor->name, "_state_");
+/* The engine sums caches and state as "context". State shows by its name, which some architectures
+ * overwrite, or by being copied over, where a cache is written row by row. */
+static bool shows_state(const struct ggml_tensor *node, const struct ggml_tensor *tensor) {
+    return (node->op == GGML_OP_CPY && base_tensor(node) == tensor) ||
+           strstr(tensor->name, "_r_l") || td_starts_with(tensor->name, "cache_s_l") ||
+           strstr(tensor->name, "_state_");
 }
 
 static void note_use(survey *found, const struct ggml_tensor *node, int slot) {
@@ -51,14 +51,14 @@ static void note_use(survey *found, const struct ggml_tensor *node, int slot) {
     }
     if (index == 0) {
         found->items[found->count] =
-            (resident){.tensor = tensor, .role = is_weight(tensor) ? ROLE_WEIGHT : ROLE_STATE};
+            (resident){.tensor = tensor, .role = is_weight(tensor) ? ROLE_WEIGHT : ROLE_KV};
         index = ++found->count;
     }
     resident *item = &found->items[index - 1];
     if (!node->view_src || base_tensor(node) != tensor) {
         item->share_read = fmax(item->share_read, share_read_by(node, slot));
     }
-    item->role = writes_cache(node, tensor) ? ROLE_KV : item->role;
+    item->role = item->role == ROLE_KV && shows_state(node, tensor) ? ROLE_STATE : item->role;
     item->table |= slot == 0 && node->op == GGML_OP_GET_ROWS;
     item->matrix |= item->table ||
                     (slot == 0 && (node->op == GGML_OP_MUL_MAT || node->op == GGML_OP_MUL_MAT_ID));
