@@ -20,7 +20,7 @@ refuse_if_bundled = $(if $(BUNDLED),echo "make $@: this build runs from its own 
 
 # Everything goes to standard error, so that `make -s run ARGS='... --json'` can be piped.
 all:
-	@scripts/install-packages.sh $(NEEDS) $(if $(TESTS),test) >&2
+	@scripts/install-packages.sh $(NEEDS) $(if $(TESTS),test dist) >&2
 	@prefix=$$(scripts/build-llama.sh $(ENGINE_FLAGS)) && charts=$$(scripts/chart-library.sh) && \
 	  $(CONFIGURE) -B $(BUILD) -DLLAMA_PREFIX="$$prefix" -DCHARTS="$$charts" \
 	    -DSANITIZE=$(SANITIZE) $(TESTS) $(CMAKE_FLAGS) >/dev/null

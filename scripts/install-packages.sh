@@ -25,7 +25,7 @@ vulkan|library SPIRV-Headers|spirv-headers|spirv-headers-devel|
 mesa|files /usr/share/vulkan/icd.d/lvp_icd*.json|mesa-vulkan-drivers|mesa-vulkan-drivers|
 npm|program npm|npm ca-certificates|npm|node
 package|program file|file|file|
-dist|program patchelf|patchelf|patchelf|
+dist|program patchelf|patchelf|patchelf|patchelf
 test|library cmocka|libcmocka-dev|libcmocka-devel libtsan|cmocka
 test|module ensurepip|python3-venv ca-certificates|python3|python
 test|program npm|npm ca-certificates|npm|node
