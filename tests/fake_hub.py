@@ -22,6 +22,8 @@ class Hub:
     token: str | None = None  # makes the repository gated
     ranges: bool = True
     busy: list = field(default_factory=list)  # Retry-After for each of the next requests
+    faults: list = field(default_factory=list)  # a status, "drop" or "half" for each of the next
+    sizes: dict = field(default_factory=dict)  # other sizes to list
     cuts: list = field(default_factory=list)  # bytes after which each of the next files breaks off
     served: dict = field(default_factory=dict)  # other bytes than were listed
     requests: list = field(default_factory=list)  # (server, path, headers)
@@ -55,8 +57,18 @@ class Handler(BaseHTTPRequestHandler):
         hub.requests.append((self.server.role, self.path, self.headers))
         path = unquote(address.path)
         allowed = not hub.token or self.headers["Authorization"] == f"Bearer {hub.token}"
+        known = self.headers["Authorization"] in (None, f"Bearer {hub.token}")
+        fault = hub.faults.pop(0) if hub.faults else None
         if hub.busy:
             self.reply(429, Retry_After=hub.busy.pop(0))
+        elif fault == "drop":
+            self.close_connection = True
+        elif fault == "half":
+            self.reply(200, b'[{"type": "file"}]', cut=9)
+        elif fault:
+            self.reply(fault, Retry_After=0)
+        elif not known:
+            self.reply(401, X_Error_Message="Invalid credentials in Authorization header")
         elif self.server.role == "cdn" and address.query != self.signature():
             self.reply(403)
         elif self.server.role == "cdn":
@@ -78,7 +90,7 @@ class Handler(BaseHTTPRequestHandler):
             {
                 "type": "file",
                 "path": path,
-                "size": len(data),
+                "size": hub.sizes.get(path, len(data)),
                 "lfs": {"oid": hashlib.sha256(data).hexdigest() if allowed else "*" * 64},
             }
             for path, data in hub.files.items()

@@ -13,7 +13,7 @@ from tests.support import assert_refused, document, result, run, warning_codes
 
 @pytest.fixture
 def server(monkeypatch):
-    for name in ("OPENAI_API_KEY", "TOKDYNO_API_KEY"):
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "TOKDYNO_API_KEY"):
         monkeypatch.delenv(name, raising=False)
     with serving() as fake:
         yield fake
@@ -153,7 +153,7 @@ def test_a_server_that_is_not_there_is_a_row(server):
 def test_the_key_is_sent_and_never_shown(server, monkeypatch, home):
     server.key = "right-secret"
     for key, status in (("wrong-secret", 1), ("right-secret", 0)):
-        monkeypatch.setenv("OPENAI_API_KEY", key)
+        monkeypatch.setenv("TOKDYNO_API_KEY", key)
         for model in ([], ["only"]):
             finished = run(*command(server, *model, "-r", 1, "--json"))
             assert finished.returncode == status
@@ -161,6 +161,27 @@ def test_the_key_is_sent_and_never_shown(server, monkeypatch, home):
     assert all(b"secret" not in file.read_bytes() for file in home.iterdir())
     server.url = server.url.replace("//", "//user:secret@")
     assert "secret" not in run(*command(server)).stderr
+
+
+@pytest.mark.parametrize(
+    ("base", "is_sent"),
+    [
+        ("", False),
+        ("http://127.0.0.1:{port}/v1", True),
+        ("https://127.0.0.1:{port}/v1", False),
+        ("http://127.0.0.1:1/v1", False),
+        ("http://localhost:{port}/v1", False),
+    ],
+)
+def test_openais_key_goes_only_where_it_was_meant_to(server, monkeypatch, base, is_sent):
+    server.key = "openai-secret"
+    monkeypatch.setenv("OPENAI_API_KEY", server.key)
+    monkeypatch.setenv("OPENAI_BASE_URL", base.format(port=server.url.rsplit(":", 1)[1]))
+    for model in ([], ["only"]):
+        finished = run(*command(server, *model, "-r", 1))
+        assert finished.returncode == (0 if is_sent else 1)
+        assert is_sent or "Incorrect key: None" in finished.stderr
+        assert is_sent or "put its key in TOKDYNO_API_KEY" in finished.stderr
 
 
 def test_concurrency_and_the_highest_load_that_meets_a_goal(server):

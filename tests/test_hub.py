@@ -9,7 +9,7 @@ from huggingface_hub import scan_cache_dir, try_to_load_from_cache
 from tests import tiny_models
 from tests.conftest import free_port
 from tests.fake_hub import COMMIT, REPOSITORY, Hub, serving
-from tests.support import MIB, TOKDYNO, assert_refused, document, result, run, size, tool
+from tests.support import (MIB, TOKDYNO, assert_refused, document, result, run, size, tool, warning_codes)
 from tests.test_catalog import MODELS
 
 NAME = f"hf:{REPOSITORY}"
@@ -183,6 +183,69 @@ def test_the_token_opens_a_gate_and_goes_nowhere_else(hub, monkeypatch, tmp_path
     assert not any(b"hf_secret" in f.read_bytes() for f in tmp_path.rglob("*") if f.is_file())
 
 
+@pytest.mark.parametrize("value", ["1", "tRuE"])
+def test_the_token_can_be_switched_off(hub, monkeypatch, value):
+    hub.token = "hf_secret"
+    monkeypatch.setenv("HF_TOKEN", hub.token)
+    monkeypatch.setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", value)
+    assert_refused(run("predict", f"{NAME}:Q4_0"), "unset HF_HUB_DISABLE_IMPLICIT_TOKEN")
+    assert {headers["Authorization"] for _, _, headers in hub.requests} == {None}
+
+
+def test_an_expired_token_is_left_out_and_named(hub, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_expired")
+    public = result("predict", f"{NAME}:Q4_0", *MEMORY_ONLY)
+    assert (public["fit"], "token_refused" in warning_codes(public)) == ("fits", True)
+    hub.token = "hf_secret"
+    assert_refused(run("bench", f"{NAME}:Q8_0"), "has expired", "gated", "hf auth login")
+    assert_refused(run("bench", "hf:owner/absent"), "has expired", "private or missing")
+
+
+@pytest.mark.parametrize("faults", [["drop"], ["half"], [408, 502, 503, 500, 504], [None] * 4 + ["drop"]])
+def test_a_passing_fault_is_tried_again(hub, faults):
+    hub.faults = list(faults)
+    assert result("bench", f"{NAME}:Q4_0", *QUICK)["error"] is None
+    assert hub.faults == []
+
+
+def test_tries_have_an_end(hub):
+    hub.faults = [408] * 7
+    assert "answers 408" in failure(f"{NAME}:Q4_0")["message"]
+    assert hub.faults == [408]
+
+
+def test_a_very_large_file_comes_in_bounded_ranges(hub, cache):
+    hub.sizes = {FILE: 1100 * MIB}
+    failure(f"{NAME}:Q4_0")
+    came = len(hub.files[FILE])
+    assert hub.ranges_asked()[:2] == [
+        f"bytes=0-{1024 * MIB - 1}",
+        f"bytes={came}-{came + 1024 * MIB - 1}",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("names", "tag", "chosen"),
+    [
+        ("a-Q2_K a-Q8_0 a-Q4_K_M", "", "a-Q4_K_M"),
+        ("a-Q2_K a-Q8_0 mtp-a-Q4_K_M", "", "a-Q8_0"),
+        ("imatrix_a a-Q6_K a-Q2_K", "", "a-Q6_K"),
+        ("a-BF16 a-f16", ":F16", "a-f16"),
+        ("b-Q4_0 a-Q4_0", ":q4_0", "b-Q4_0"),
+        ("a-Q4_0 mtp-a-Q4_0", ":mtp-a-Q4_0.gguf", "mtp-a-Q4_0"),
+    ],
+)
+def test_the_quant_is_the_one_that_llama_server_takes(hub, names, tag, chosen):
+    hub.files = {f"{name}.gguf": hub.files[FILE] for name in names.split()}
+    assert result("bench", NAME + tag, *QUICK)["model"]["name"] == f"{chosen}.gguf"
+
+
+def test_companions_are_no_quants(hub):
+    names = ["a-MTP-Q4_0", "mtp-a-Q4_0", "dflash-a-Q8_0", "a-imatrix", "a.imatrix", "a-mmproj-F16"]
+    hub.files = {f"{name}.gguf": hub.files[FILE] for name in names}
+    assert result("predict", NAME, *MEMORY_ONLY)["model"]["name"] == "a-MTP-Q4_0.gguf"
+
+
 def test_too_many_requests(hub):
     hub.busy = [0, 1]
     assert result("predict", f"{NAME}:Q4_0", *MEMORY_ONLY)["fit"] == "fits"
@@ -206,7 +269,6 @@ def test_a_proxy_is_used(hub, monkeypatch, variable):
     [
         ("predict hf:owner/absent", "was not found"),
         (f"predict {NAME}:Q3_K_M", "Q4_0, Q8_0, F16"),
-        (f"bench {NAME}", "holds 3 models"),
         ("bench hf:owner", "hf:OWNER/REPO"),
         ("bench hf:../..", "hf:OWNER/REPO"),
         (f"bench {NAME}:Q4_0 --quant Q8_0", "leave out --quant"),

@@ -101,3 +101,11 @@ def test_models_lists_names_that_work(pull, model, user_home):
         assert not row["complete"] or size(row["name"], 256)["fit"] == "fits"
     assert len(document("models", user_home / "elsewhere")["results"]) == 1
     assert_refused(run("models", user_home / "absent"), "not a folder")
+
+
+def test_lm_studios_moved_home_is_followed(model, user_home):
+    moved = copy(model, user_home / "big disk/lm/models/publisher/tiny-GGUF/tiny-Q4_0.gguf")
+    copy(model, moved.with_name("mtp-tiny-Q4_0.gguf"))
+    (user_home / ".lmstudio-home-pointer").write_text(f"{user_home}/big disk/lm\n")
+    [row] = document("models")["results"]
+    assert (row["name"], row["source"]) == (str(moved), "LM Studio")

@@ -5,6 +5,7 @@
 
 #include <curl/curl.h>
 #include <string.h>
+#include <strings.h>
 
 td_endpoint td_hub_endpoint(void) {
     const char *chosen = td_getenv("HF_ENDPOINT");
@@ -14,6 +15,12 @@ td_endpoint td_hub_endpoint(void) {
         endpoint.text[--end] = '\0';
     }
     return endpoint;
+}
+
+bool td_hub_switch(const char *variable) {
+    const char *value = td_getenv(variable);
+    return value && (strcmp(value, "1") == 0 || strcasecmp(value, "on") == 0 ||
+                     strcasecmp(value, "yes") == 0 || strcasecmp(value, "true") == 0);
 }
 
 /* What follows the part that names the Hub, or NULL. */

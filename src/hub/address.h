@@ -18,3 +18,6 @@ td_endpoint td_hub_endpoint(void);
 
 bool td_is_hub_name(const char *name);
 bool td_parse_hub_name(const char *name, td_hub_address *address, tokdyno_error *error);
+
+/* Whether a variable is on, in the words that Hugging Face's own client takes for that. */
+bool td_hub_switch(const char *variable);

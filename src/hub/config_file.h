@@ -2,10 +2,10 @@
 #pragma once
 
 #include "core/json.h"
-#include "hub/address.h"
+#include "hub/http.h"
 
 #define TD_CONFIG_FILE "config.json"
 
-/* A new array of one source. With `offline` it looks in the cache alone. */
-json_t *td_hub_config_sources(const td_hub_address *address, const char *quant, bool offline,
+/* A new array of one source. Without `http` it looks in the cache alone. */
+json_t *td_hub_config_sources(td_http *http, const td_hub_address *address, const char *quant,
                               tokdyno_error *error);

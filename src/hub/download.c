@@ -15,6 +15,9 @@
 enum { MOST_FRUITLESS_TRIES = 3, SHA1_DIGITS = 40 };
 #define PROGRESS_EVERY_MS 100.0
 
+/* Content networks refuse one request for tens of gigabytes. */
+#define LONGEST_RANGE TD_GIB
+
 typedef struct {
     td_http *http;
     const td_hub_address *address;
@@ -71,8 +74,11 @@ static bool transfer(download *into, tokdyno_error *error) {
     for (int fruitless = 0;;) {
         /* Even a whole draft asks for a byte, since the reply names the commit. */
         int64_t before = into->written;
+        int64_t from = td_max(0, td_min(before, into->size - 1));
         td_http_get get = {.url = td_hub_file_url(into->address, into->path),
-                           .from = td_max(0, td_min(before, into->size - 1)),
+                           .from = from,
+                           .to = into->size > LONGEST_RANGE ? td_min(from + LONGEST_RANGE, into->size) : 0,
+                           .caller_resumes = true,
                            .receive = receive,
                            .user = into,
                            .subject = subject.text};

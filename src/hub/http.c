@@ -4,18 +4,24 @@
 #include "core/paths.h"
 #include "core/text.h"
 #include "core/text_file.h"
+#include "hub/origin.h"
 
 #include <curl/curl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
-enum { MOST_REDIRECTS = 10, MOST_TRIES = 4, LONGEST_WAIT_S = 60, CONNECT_S = 20, STALL_S = 60 };
+enum { MOST_REDIRECTS = 10, LONGEST_WAIT_S = 60, CONNECT_S = 20, STALL_S = 60 };
+
+/* As Hugging Face's own client: five more tries, after waits that double from 1 s to 8 s. */
+enum { MOST_TRIES = 6, LONGEST_BACK_OFF_S = 8 };
+
+#define NO_TOKEN_SWITCH "HF_HUB_DISABLE_IMPLICIT_TOKEN"
 
 struct td_http {
     CURL *curl;
     struct curl_slist *authorization;
+    bool token_refused;
     tokdyno_progress progress;
     void *progress_user;
 };
@@ -23,7 +29,7 @@ struct td_http {
 /* One request and its reply. */
 typedef struct {
     td_http_get *get;
-    bool to_hub, stopped;
+    bool to_hub, stopped, received, dropped;
     td_reply_head head;
     char failure[CURL_ERROR_SIZE];
 } exchange;
@@ -54,7 +60,10 @@ td_http *td_http_open(tokdyno_progress progress, void *user, tokdyno_error *erro
         free(http);
         return TD_FAIL_NULL(error, TD_NO_MEMORY);
     }
-    *http = (td_http){curl, read_authorization(), progress, user};
+    *http = (td_http){.curl = curl,
+                      .authorization = td_hub_switch(NO_TOKEN_SWITCH) ? NULL : read_authorization(),
+                      .progress = progress,
+                      .progress_user = user};
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "tokdyno/" TOKDYNO_VERSION);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
@@ -82,21 +91,15 @@ void td_http_progress(const td_http *http, const char *activity, double fraction
     }
 }
 
-/* The scheme, host and port. Empty for anything but HTTP. */
-static td_path origin_of(const char *url) {
-    CURLU *parsed = curl_url();
-    char *parts[3] = {0};
-    bool valid = parsed && curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
-                 curl_url_get(parsed, CURLUPART_SCHEME, &parts[0], 0) == CURLUE_OK &&
-                 curl_url_get(parsed, CURLUPART_HOST, &parts[1], 0) == CURLUE_OK &&
-                 curl_url_get(parsed, CURLUPART_PORT, &parts[2], CURLU_DEFAULT_PORT) == CURLUE_OK &&
-                 td_list_has("http https", " ", parts[0]);
-    td_path origin = valid ? td_path_of("%s://%s:%s", parts[0], parts[1], parts[2]) : (td_path){""};
-    for (size_t i = 0; i < TD_COUNT(parts); i++) {
-        curl_free(parts[i]);
-    }
-    curl_url_cleanup(parsed);
-    return origin;
+bool td_http_token_refused(const td_http *http) {
+    return http && http->token_refused;
+}
+
+bool td_receive_text(void *user, int64_t offset, const char *bytes, size_t count) {
+    td_text *text = user;
+    text->length = offset == 0 ? 0 : text->length; /* another try starts afresh */
+    td_text_add_bytes(text, bytes, count);
+    return (int64_t)text->length < TD_LONGEST_HUB_TEXT;
 }
 
 static size_t on_header(char *bytes, size_t size, size_t count, void *user) {
@@ -116,6 +119,7 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *user) {
     bool wanted = now->get->status == 200 || now->get->status == 206;
     now->stopped = wanted ? !now->get->receive(now->get->user, now->head.offset, bytes, length)
                           : now->head.offset > LONGEST_IGNORED_BODY;
+    now->received |= wanted;
     now->head.offset += (int64_t)length;
     return now->stopped ? 0 : length;
 }
@@ -128,15 +132,25 @@ static td_url finish_url(td_text *text) {
     return url;
 }
 
+/* A server that cannot be reached at all is not waited for, so that the cache can serve at once. */
+static bool is_dropped_connection(CURL *curl, CURLcode outcome) {
+    curl_off_t sent_after_us = 0;
+    curl_easy_getinfo(curl, CURLINFO_PRETRANSFER_TIME_T, &sent_after_us);
+    return outcome == CURLE_GOT_NOTHING || outcome == CURLE_RECV_ERROR ||
+           outcome == CURLE_SEND_ERROR || outcome == CURLE_PARTIAL_FILE || outcome == CURLE_HTTP2 ||
+           outcome == CURLE_HTTP2_STREAM ||
+           (outcome == CURLE_OPERATION_TIMEDOUT && sent_after_us > 0);
+}
+
 static bool send_once(td_http *http, exchange *now, tokdyno_error *error) {
     td_http_get *get = now->get;
-    td_path origin = origin_of(get->url.text);
+    td_path origin = td_origin_of(get->url.text);
     if (!origin.text[0]) {
         return TD_FAIL(error, TOKDYNO_ERROR_NETWORK,
                        "the way to %s leads to an address that is not HTTP; check HF_ENDPOINT",
                        get->subject);
     }
-    now->to_hub = strcasecmp(origin.text, origin_of(td_hub_endpoint().text).text) == 0;
+    now->to_hub = td_same_origin(get->url.text, td_hub_endpoint().text);
     char range[64];
     snprintf(range, sizeof range, get->to > 0 ? "%" PRId64 "-%" PRId64 : "%" PRId64 "-", get->from,
              get->to - 1);
@@ -155,6 +169,7 @@ static bool send_once(td_http *http, exchange *now, tokdyno_error *error) {
     get->status = 0;
     CURLcode outcome = curl_easy_perform(curl);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
+    now->dropped = is_dropped_connection(curl, outcome);
     td_text next = {0};
     td_text_add(&next, "%s%s", now->head.next_page[0] == '/' ? origin.text : "",
                 now->head.next_page);
@@ -169,8 +184,9 @@ static bool send_once(td_http *http, exchange *now, tokdyno_error *error) {
 static bool explain_refusal(const td_http *http, const exchange *last, tokdyno_error *error) {
     const char *subject = last->get->subject;
     long status = last->get->status;
-    const char *token_advice =
-        http->authorization ? "check that your token has access" : "set HF_TOKEN";
+    const char *token_advice = http->authorization              ? "check that your token has access"
+                               : td_hub_switch(NO_TOKEN_SWITCH) ? "unset " NO_TOKEN_SWITCH
+                                                                : "set HF_TOKEN";
     if (status == 429) {
         td_label wait = td_label_duration(1e3 * (double)td_max(last->head.wait_s, LONGEST_WAIT_S));
         return TD_FAIL(error, TOKDYNO_ERROR_NETWORK,
@@ -180,6 +196,14 @@ static bool explain_refusal(const td_http *http, const exchange *last, tokdyno_e
     if (!last->to_hub || (status != 401 && status != 403 && status != 404)) {
         return TD_FAIL(error, TOKDYNO_ERROR_NETWORK,
                        "the server answers %ld for %s; try again later", status, subject);
+    }
+    if (http->token_refused && status == 401) {
+        return TD_FAIL(error, TOKDYNO_ERROR_INPUT,
+                       "the Hub refuses your token, which has expired or is wrong, and without one "
+                       "%s is %s; renew it with 'hf auth login', or in HF_TOKEN",
+                       subject,
+                       strcmp(last->head.error_code, "GatedRepo") == 0 ? "gated"
+                                                                       : "private or missing");
     }
     if (strcmp(last->head.error_code, "GatedRepo") == 0) {
         return TD_FAIL(error, TOKDYNO_ERROR_INPUT,
@@ -196,26 +220,38 @@ static bool explain_refusal(const td_http *http, const exchange *last, tokdyno_e
                    subject, status, token_advice);
 }
 
+static bool is_worth_another_try(const exchange *last, bool answered) {
+    long status = last->get->status;
+    return answered ? status == 408 || status == 429 || (status >= 500 && status != 501)
+                    : last->dropped && !(last->received && last->get->caller_resumes);
+}
+
 bool td_http_run(td_http *http, td_http_get *get, tokdyno_error *error) {
     for (int redirects = 0, tries = 1;;) {
         exchange now = {.get = get, .head.wait_s = TD_UNKNOWN};
-        if (!send_once(http, &now, error)) {
-            return false;
-        }
-        if (get->status == 200 || get->status == 206) {
+        bool answered = send_once(http, &now, error);
+        if (answered && (get->status == 200 || get->status == 206)) {
             return true;
         }
         char *location = NULL;
         curl_easy_getinfo(http->curl, CURLINFO_REDIRECT_URL, &location);
-        bool busy = get->status == 429 || (get->status >= 500 && get->status != 501);
-        int64_t wait_s = now.head.wait_s >= 0 ? now.head.wait_s : INT64_C(1) << (tries - 1);
-        if (location && redirects++ < MOST_REDIRECTS) {
+        int64_t wait_s = now.head.wait_s >= 0
+                             ? now.head.wait_s
+                             : td_min(INT64_C(1) << (tries - 1), LONGEST_BACK_OFF_S);
+        if (answered && location && redirects++ < MOST_REDIRECTS) {
             snprintf(get->url.text, TD_LONGEST_URL, "%s", location);
-        } else if (busy && tries++ < MOST_TRIES && wait_s <= LONGEST_WAIT_S) {
-            td_http_progress(http, "waiting for a busy server", -1);
+        } else if (get->status == 401 && now.to_hub && http->authorization) {
+            /* With a sound token, the Hub answers 403 or 404. With a bad one, it hides public
+             * models too. */
+            curl_slist_free_all(http->authorization);
+            http->authorization = NULL;
+            http->token_refused = true;
+        } else if (is_worth_another_try(&now, answered) && tries++ < MOST_TRIES &&
+                   wait_s <= LONGEST_WAIT_S) {
+            td_http_progress(http, answered ? "waiting for a busy server" : "connecting again", -1);
             td_sleep_ms(1000 * (long)wait_s);
         } else {
-            return explain_refusal(http, &now, error);
+            return answered && explain_refusal(http, &now, error);
         }
     }
 }

@@ -1,5 +1,6 @@
 #include "hub/hub.h"
 
+#include "core/result.h"
 #include "hub/config_file.h"
 #include "hub/disk_cache.h"
 #include "hub/download.h"
@@ -13,8 +14,8 @@
 #include <unistd.h>
 
 /* GGUF files and the config. */
-static json_t *list_model_files(const td_hub_address *address, tokdyno_error *error) {
-    json_t *all = td_list_remote_files(address, error);
+static json_t *list_model_files(td_http *http, const td_hub_address *address, tokdyno_error *error) {
+    json_t *all = td_list_remote_files(http, address, error);
     json_t *files = all ? json_array() : NULL;
     TD_EACH (file, all) {
         const char *path = td_json_text(file, "path");
@@ -26,8 +27,8 @@ static json_t *list_model_files(const td_hub_address *address, tokdyno_error *er
 }
 
 /* Takes over `files`. */
-static json_t *complete_models(json_t *files) {
-    json_t *all = td_group_models(files);
+static json_t *complete_models(const td_hub_address *address, json_t *files) {
+    json_t *all = td_group_models(files, address->selector);
     json_t *complete = json_array();
     TD_EACH (model, all) {
         json_array_append(complete, td_json_flag(model, "complete") ? model : NULL);
@@ -64,7 +65,8 @@ static json_t *choose_sources(const td_hub_address *address, json_t *models, boo
             json_array_append_new(sources, source_of(address, model));
         }
     } else {
-        const json_t *chosen = td_choose_model(models, address->selector, true, holder.text, error);
+        const json_t *chosen = td_model_for_tag(models, address->selector);
+        chosen = chosen ? chosen : td_choose_model(models, address->selector, holder.text, error);
         json_array_append_new(sources, chosen ? source_of(address, chosen) : NULL);
     }
     json_decref(models);
@@ -77,16 +79,56 @@ static json_t *choose_sources(const td_hub_address *address, json_t *models, boo
 
 /* Only a sure match spares asking the Hub: it may have Q4_K_M where the cache has UD-Q4_K_M. */
 static json_t *sources_at_hand(const td_hub_address *address) {
-    json_t *sources =
-        address->selector[0]
-            ? choose_sources(address, complete_models(td_cached_files(address, false)), false, NULL)
-            : NULL;
-    if (td_starts_with(td_quant_in_name(td_json_text(sources, "0.name")).text, "UD-") &&
-        !strcasestr(address->selector, "UD-")) {
-        json_decref(sources);
-        return NULL;
-    }
+    json_t *models = complete_models(address, td_cached_files(address, false));
+    const json_t *model =
+        address->selector[0] ? td_choose_model(models, address->selector, "", NULL) : NULL;
+    bool sure = model && (!td_starts_with(td_json_text(model, "quant"), "UD-") ||
+                          strcasestr(address->selector, "UD-"));
+    json_t *sources = sure ? json_pack("[o]", source_of(address, model)) : NULL;
+    json_decref(models);
     return sources;
+}
+
+/* `http` is NULL when offline. */
+static json_t *find_sources(td_http *http, const td_hub_address *address, const char *name,
+                            bool all, tokdyno_error *error) {
+    tokdyno_error failure;
+    td_error_set(&failure, TOKDYNO_ERROR_INPUT,
+                 "%s is not in the cache, and HF_HUB_OFFLINE is set; unset it, or name one that "
+                 "'tokdyno models' lists",
+                 name);
+    json_t *listed = http ? list_model_files(http, address, &failure) : NULL;
+    if (listed && all && json_array_size(listed) == 1 &&
+        td_json_find(listed, "path", TD_CONFIG_FILE)) {
+        json_decref(listed);
+        return td_hub_config_sources(http, address, address->selector, error);
+    }
+    if (listed) {
+        return choose_sources(address, complete_models(address, listed), all, error);
+    }
+    bool unreachable = failure.code == TOKDYNO_ERROR_NETWORK;
+    json_t *sources = NULL;
+    if (unreachable || !http) {
+        sources = choose_sources(address, complete_models(address, td_cached_files(address, true)),
+                                 all, NULL);
+    }
+    if (!sources && all && (unreachable || !http)) {
+        sources = td_hub_config_sources(NULL, address, address->selector, NULL);
+    }
+    TD_EACH (source, sources) {
+        json_object_set_new(source, "stale", json_boolean(unreachable && !address->selector[0]));
+    }
+    if (!sources && unreachable) {
+        sources = json_pack("[{so s{si ss}}]", "name", td_json_new_text(name), "failure", "code",
+                            failure.code, "message", failure.message);
+    }
+    return sources ? sources : TD_FAIL_NULL(error, failure.code, "%s", failure.message);
+}
+
+static void note_token(json_t *source, const td_http *http) {
+    if (td_http_token_refused(http)) {
+        json_object_set_new(source, "token_refused", json_true());
+    }
 }
 
 json_t *td_hub_sources(const char *name, const char *quant, bool all, tokdyno_error *error) {
@@ -101,43 +143,33 @@ json_t *td_hub_sources(const char *name, const char *quant, bool all, tokdyno_er
     if (!address.selector[0]) {
         snprintf(address.selector, sizeof address.selector, "%s", quant);
     }
-    if (all && strcmp(address.selector, TD_CONFIG_FILE) == 0) {
-        return td_hub_config_sources(&address, quant, td_hub_is_offline(), error);
-    }
     json_t *sources = sources_at_hand(&address);
     if (sources) {
         return sources;
     }
-    tokdyno_error failure;
-    td_error_set(&failure, TOKDYNO_ERROR_INPUT,
-                 "%s is not in the cache, and HF_HUB_OFFLINE is set; unset it, or name one that "
-                 "'tokdyno models' lists",
-                 name);
-    json_t *listed = td_hub_is_offline() ? NULL : list_model_files(&address, &failure);
-    if (listed && all && json_array_size(listed) == 1 &&
-        td_json_find(listed, "path", TD_CONFIG_FILE)) {
-        json_decref(listed);
-        return td_hub_config_sources(&address, address.selector, false, error);
+    td_http *http = td_hub_is_offline() ? NULL : td_http_open(NULL, NULL, error);
+    if (!http && !td_hub_is_offline()) {
+        return NULL;
     }
-    if (listed) {
-        return choose_sources(&address, complete_models(listed), all, error);
-    }
-    bool unreachable = failure.code == TOKDYNO_ERROR_NETWORK;
-    if (unreachable || td_hub_is_offline()) {
-        sources =
-            choose_sources(&address, complete_models(td_cached_files(&address, true)), all, NULL);
-    }
-    if (!sources && all && (unreachable || td_hub_is_offline())) {
-        sources = td_hub_config_sources(&address, address.selector, true, NULL);
-    }
+    sources = all && strcmp(address.selector, TD_CONFIG_FILE) == 0
+                  ? td_hub_config_sources(http, &address, quant, error)
+                  : find_sources(http, &address, name, all, error);
     TD_EACH (source, sources) {
-        json_object_set_new(source, "stale", json_boolean(unreachable && !address.selector[0]));
+        note_token(source, http);
     }
-    if (!sources && unreachable) {
-        sources = json_pack("[{so s{si ss}}]", "name", td_json_new_text(name), "failure", "code",
-                            failure.code, "message", failure.message);
+    td_http_close(http);
+    return sources;
+}
+
+void td_warn_of_hub(const json_t *source, json_t *warnings) {
+    if (td_json_flag(source, "stale")) {
+        td_warn(warnings, "hub_unreachable", "Check the network, or set HF_HUB_OFFLINE=1.",
+                "The Hub cannot be reached, so only what is in the cache was used.");
     }
-    return sources ? sources : TD_FAIL_NULL(error, failure.code, "%s", failure.message);
+    if (td_json_flag(source, "token_refused")) {
+        td_warn(warnings, "token_refused", "Renew it with 'hf auth login', or in HF_TOKEN.",
+                "The Hub refuses your token, which has expired or is wrong, so none was used.");
+    }
 }
 
 static bool fetch_file(td_http *http, const td_hub_address *address, const json_t *file, bool whole,
@@ -180,6 +212,7 @@ bool td_hub_fetch(json_t *source, bool whole, tokdyno_progress progress, void *u
     TD_EACH (file, td_json_at(remote, "files")) {
         ok = ok && fetch_file(http, &address, file, whole, source, error);
     }
+    note_token(source, http);
     td_http_close(http);
     if (!ok) {
         json_object_set_new(source, "failure",

@@ -16,5 +16,6 @@ json_t *td_hub_sources(const char *name, const char *quant, bool all, tokdyno_er
 bool td_hub_fetch(json_t *source, bool whole, tokdyno_progress progress, void *user,
                   tokdyno_error *error);
 
-/* Accepts any source, and NULL. */
+/* These accept any source, and NULL. */
+void td_warn_of_hub(const json_t *source, json_t *warnings);
 void td_hub_release(json_t *source);

@@ -6,6 +6,7 @@
 #include "model/names.h"
 #include "model/ollama.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -22,7 +23,7 @@ static void add_row(json_t *rows, const char *name, const char *source, const js
 
 static void add_folder(json_t *rows, const char *folder, int depth, const char *source) {
     json_t *files = td_list_files(folder, depth);
-    json_t *models = td_group_models(files);
+    json_t *models = td_group_models(files, "");
     TD_EACH (model, models) {
         add_row(rows, td_json_text(model, "files.0.local"), source, model,
                 td_json_pluck(td_json_at(model, "files"), "local"));
@@ -41,10 +42,10 @@ static void add_repository(json_t *rows, const char *folder_name) {
     snprintf(address.repository, sizeof address.repository, "%.*s/%s", (int)(dashes - owner), owner,
              dashes + 2);
     json_t *files = td_cached_files(&address, false);
-    json_t *models = td_group_models(files);
+    json_t *models = td_group_models(files, "");
     TD_EACH (model, models) {
         const char *quant = td_json_text(model, "quant");
-        bool is_enough = *quant && td_choose_model(models, quant, false, "", NULL) == model;
+        bool is_enough = *quant && td_choose_model(models, quant, "", NULL) == model;
         add_row(rows,
                 td_path_of("hf:%s:%s", address.repository,
                            is_enough ? quant : td_json_text(model, "path"))
@@ -65,18 +66,25 @@ static void add_hub_cache(json_t *rows, const char *cache) {
     json_decref(names);
 }
 
-static void add_lm_studio(json_t *rows, const char *home) {
-    static const char *const HOMES[] = {".lmstudio", ".cache/lm-studio"};
-    for (size_t i = 0; i < TD_COUNT(HOMES); i++) {
-        json_t *settings =
-            td_read_json_file(td_path_of("%s/%s/settings.json", home, HOMES[i]).text, NULL);
-        if (td_json_text(settings, "downloadsFolder")[0] == '/') {
-            add_folder(rows, td_json_text(settings, "downloadsFolder"), DEEPEST_MODEL, "LM Studio");
-        }
-        json_decref(settings);
-        add_folder(rows, td_path_of("%s/%s/models", home, HOMES[i]).text, DEEPEST_MODEL,
-                   "LM Studio");
+static void add_lm_studio_home(json_t *rows, const char *folder) {
+    json_t *settings = td_read_json_file(td_path_of("%s/settings.json", folder).text, NULL);
+    if (td_json_text(settings, "downloadsFolder")[0] == '/') {
+        add_folder(rows, td_json_text(settings, "downloadsFolder"), DEEPEST_MODEL, "LM Studio");
     }
+    json_decref(settings);
+    add_folder(rows, td_path_of("%s/models", folder).text, DEEPEST_MODEL, "LM Studio");
+}
+
+/* It keeps the path of its home in a file, which is how that home is moved. */
+static void add_lm_studio(json_t *rows, const char *home) {
+    char *moved =
+        td_read_text_file(td_path_of("%s/.lmstudio-home-pointer", home).text, PATH_MAX, NULL);
+    if (moved && moved[0] == '/') {
+        add_lm_studio_home(rows, td_path_of("%.*s", (int)strcspn(moved, "\r\n"), moved).text);
+    }
+    free(moved);
+    add_lm_studio_home(rows, td_path_of("%s/.lmstudio", home).text);
+    add_lm_studio_home(rows, td_path_of("%s/.cache/lm-studio", home).text);
 }
 
 static void add_usual_places(json_t *rows) {

@@ -1,22 +1,14 @@
 #include "hub/listing.h"
 
 #include "hub/disk_cache.h"
-#include "hub/http.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { MOST_PAGES = 200 };
-#define LONGEST_PAGE (32 * TD_MIB)
 
 bool td_hub_is_offline(void) {
-    const char *value = td_getenv("HF_HUB_OFFLINE");
-    return value && td_list_has("1 ON On on YES Yes yes TRUE True true", " ", value);
-}
-
-static bool receive_page(void *page, int64_t offset, const char *bytes, size_t count) {
-    td_text_add_bytes(page, bytes, count);
-    return offset < LONGEST_PAGE;
+    return td_hub_switch("HF_HUB_OFFLINE");
 }
 
 /* Paths and checksums become names on this disk, so only sound ones are kept. */
@@ -26,7 +18,6 @@ static void add_listed_file(json_t *files, const json_t *entry) {
     const char *checksum = td_json_text(entry, large ? "lfs.oid" : "oid");
     int64_t size = td_max(td_json_int(entry, "size"), td_json_int(entry, "lfs.size"));
     if (strcmp(td_json_text(entry, "type"), "file") == 0 &&
-
         td_is_safe_relative_path(path) && size > 0) {
         json_array_append_new(
             files, json_pack("{ss sI ss?}", "path", path, "size", (json_int_t)size, "checksum",
@@ -34,13 +25,12 @@ static void add_listed_file(json_t *files, const json_t *entry) {
     }
 }
 
-json_t *td_list_remote_files(const td_hub_address *address, tokdyno_error *error) {
+json_t *td_list_remote_files(td_http *http, const td_hub_address *address, tokdyno_error *error) {
     td_path subject = td_path_of("hf:%s", address->repository);
-    td_http *http = td_http_open(NULL, NULL, error);
     json_t *files = json_array();
     td_http_get get = {
-        .next_page = td_hub_listing_url(address), .receive = receive_page, .subject = subject.text};
-    bool ok = http != NULL;
+        .next_page = td_hub_listing_url(address), .receive = td_receive_text, .subject = subject.text};
+    bool ok = true;
     for (int pages = 0; ok && get.next_page.text[0]; pages++) {
         td_text page = {0};
         get.url = get.next_page;
@@ -58,7 +48,6 @@ json_t *td_list_remote_files(const td_hub_address *address, tokdyno_error *error
         json_decref(entries);
         free(td_text_finish(&page));
     }
-    td_http_close(http);
     if (!ok) {
         json_decref(files);
         return NULL;

@@ -82,6 +82,7 @@ int td_fetch_header(td_http *http, const td_hub_address *address, const json_t *
     td_http_get get = {.url = td_hub_file_url(address, path),
                        .receive = td_gather_header,
                        .user = &so_far,
+                       .caller_resumes = true,
                        .subject = subject.text};
     td_http_progress(http, td_path_of("fetching the header of %s", td_base_name(path)).text, -1);
     int saved = gather(http, &get, td_json_int(file, "size"), error)

@@ -4,13 +4,13 @@
 #include "hub/download.h"
 #include "hub/listing.h"
 
-static const json_t *listing_of(td_repositories *known, const td_hub_address *address,
-                                tokdyno_error *error) {
+static const json_t *listing_of(td_repositories *known, td_http *http,
+                                const td_hub_address *address, tokdyno_error *error) {
     known->listings = known->listings ? known->listings : json_object();
     if (!json_object_get(known->listings, address->repository)) {
         known->used_network = true;
         json_object_set_new(known->listings, address->repository,
-                            td_list_remote_files(address, error));
+                            td_list_remote_files(http, address, error));
     }
     return json_object_get(known->listings, address->repository);
 }
@@ -26,14 +26,11 @@ bool td_get_repository_file(td_repositories *known, const td_hub_address *addres
                        "%s of %s is not in the cache, and HF_HUB_OFFLINE is set; unset it", path,
                        address->repository);
     }
-    const json_t *listing = listing_of(known, address, error);
-    const json_t *file = td_json_find(listing, "path", path);
-    if (!file) {
-        return listing != NULL;
-    }
-    known->used_network = true;
     td_http *http = td_http_open(known->progress, known->user, error);
-    bool ok = http && td_download(http, address, file, local, error);
+    const json_t *listing = http ? listing_of(known, http, address, error) : NULL;
+    const json_t *file = td_json_find(listing, "path", path);
+    known->used_network |= file != NULL;
+    bool ok = file ? td_download(http, address, file, local, error) : listing != NULL;
     td_http_close(http);
     return ok;
 }

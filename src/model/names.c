@@ -7,8 +7,6 @@
 #include <string.h>
 #include <strings.h>
 
-#define DEFAULT_QUANT "Q4_K_M"
-
 const char *const TD_PARTIAL_SUFFIXES[] = {
     "",  ".part", ".partial", ".crdownload", ".download", ".downloadInProgress", ".incomplete",
     NULL};
@@ -61,19 +59,27 @@ td_label td_quant_in_name(const char *path) {
     return quant;
 }
 
-/* The suffix that follows ".gguf", or NULL for a file that is no model. */
-static const char *model_suffix(const char *path) {
+/* Projectors, importance matrices and small models that draft for the real one. All but the last
+ * word are llama.cpp's own. */
+static bool is_companion(const char *name) {
+    static const char *const WORDS[] = {"mtp-", "dflash-", "eagle3-", "dspark-"};
+    bool companion = strcasestr(name, "mmproj") || strncasecmp(name, "imatrix", 7) == 0 ||
+                     td_ends_with(name, ".imatrix.gguf") || td_starts_with(name, "draft-") ||
+                     (strcasestr(name, "imatrix") && !td_quant_in_name(name).text[0]);
+    for (size_t i = 0; i < TD_COUNT(WORDS); i++) {
+        companion |= strstr(name, WORDS[i]) != NULL;
+    }
+    return companion;
+}
+
+static bool is_model_file(const char *path, const char *named) {
     const char *name = td_base_name(path);
-    if (*name == '.' || strcasestr(name, "mmproj") || strncasecmp(name, "imatrix", 7) == 0 ||
-        td_ends_with(name, ".imatrix.gguf")) {
-        return NULL;
-    }
+    bool gguf = false;
     for (const char *const *suffix = TD_PARTIAL_SUFFIXES; *suffix; suffix++) {
-        if (td_ends_with(name, td_path_of(".gguf%s", *suffix).text)) {
-            return *suffix;
-        }
+        gguf |= td_ends_with(name, td_path_of(".gguf%s", *suffix).text);
     }
-    return NULL;
+    return gguf && *name != '.' &&
+           (!is_companion(name) || strcasecmp(name, td_base_name(named)) == 0);
 }
 
 static int by_path(const void *left, const void *right) {
@@ -87,30 +93,30 @@ static int by_size(const void *left, const void *right) {
     return a == b ? by_path(left, right) : (a > b) - (a < b);
 }
 
-static json_t *describe_model(json_t *files) {
+static json_t *describe_model(json_t *files, size_t place) {
     td_json_sort(files, by_path);
     const char *path = td_json_text(files, "0.path");
     bool complete = json_array_size(files) == (size_t)td_parse_shard_name(path).count;
     TD_EACH (file, files) {
         complete &= td_ends_with(td_json_text(file, "path"), ".gguf");
     }
-    return json_pack("{ss so so sb sO}", "path", path, "quant",
+    return json_pack("{ss sI so so sb sO}", "path", path, "place", (json_int_t)place, "quant",
                      td_json_new_text(td_quant_in_name(path).text), "size",
                      td_json_new_whole(td_json_sum(files, "size")), "complete", complete, "files",
                      files);
 }
 
-json_t *td_group_models(const json_t *files) {
+json_t *td_group_models(const json_t *files, const char *named) {
     json_t *groups = json_object();
     TD_EACH (file, files) {
         const char *path = td_json_text(file, "path");
         td_shard_name shard = td_parse_shard_name(path);
         td_path key = shard.count > 1 ? td_path_of("%.*s %d", shard.stem_length, path, shard.count)
                                       : td_path_of("%s", path);
-        if (model_suffix(path) && !json_object_get(groups, key.text)) {
+        if (is_model_file(path, named) && !json_object_get(groups, key.text)) {
             json_object_set_new(groups, key.text, json_array());
         }
-        if (model_suffix(path)) {
+        if (is_model_file(path, named)) {
             json_array_append(json_object_get(groups, key.text), file);
         }
     }
@@ -118,7 +124,7 @@ json_t *td_group_models(const json_t *files) {
     const char *key = NULL;
     json_t *group = NULL;
     json_object_foreach (groups, key, group) {
-        json_array_append_new(models, describe_model(group));
+        json_array_append_new(models, describe_model(group, json_array_size(models)));
     }
     json_decref(groups);
     td_json_sort(models, by_size);
@@ -137,12 +143,6 @@ static int match_of(const json_t *model, const char *selector) {
             td_starts_with(path, td_path_of("%s/", selector).text)) {
             return 1 + (strcasecmp(quant, selector) == 0);
         }
-    }
-    /* A small model that drafts for the real one has its quant, and must be named as a file. */
-    const char *name = td_base_name(td_json_text(model, "path"));
-    if (td_list_has("mtp draft dflash dspark eagle3", " ",
-                    td_path_of("%.*s", (int)strcspn(name, "-"), name).text)) {
-        return 0;
     }
     return strcasecmp(quant, selector) == 0
                ? 2
@@ -167,16 +167,48 @@ static char *list_choices(const json_t *models) {
     return td_text_finish(&list);
 }
 
-json_t *td_choose_model(const json_t *models, const char *selector, bool has_default,
-                        const char *holder, tokdyno_error *error) {
+/* Whether `tag` stands in the path between separators, so that F16 is not found in BF16. */
+static bool has_tag(const char *path, const char *tag) {
+    for (const char *at = path; (at = strcasestr(at, tag)); at++) {
+        char after = at[strlen(tag)];
+        if ((at == path || strchr("-./", at[-1])) && (after == '.' || after == '-')) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Any model, for "". */
+static json_t *first_with_tag(const json_t *models, const char *tag) {
+    json_t *first = NULL;
+    TD_EACH (model, models) {
+        const char *path = td_json_text(model, "path");
+        if ((!*tag || has_tag(path, tag)) && !strstr(td_base_name(path), "imatrix") &&
+            (!first || td_json_int(model, "place") < td_json_int(first, "place"))) {
+            first = model;
+        }
+    }
+    return first;
+}
+
+json_t *td_model_for_tag(const json_t *models, const char *tag) {
+    static const char *const DEFAULTS[] = {"Q4_K_M", "Q8_0", ""};
+    json_t *chosen = *tag ? first_with_tag(models, tag) : NULL;
+    for (size_t i = 0; !*tag && !chosen && i < TD_COUNT(DEFAULTS); i++) {
+        chosen = first_with_tag(models, DEFAULTS[i]);
+    }
+    return chosen;
+}
+
+json_t *td_choose_model(const json_t *models, const char *selector, const char *holder,
+                        tokdyno_error *error) {
     if (!*selector && json_array_size(models) == 1) {
         return json_array_get(models, 0);
     }
-    const char *wanted = *selector || !has_default ? selector : DEFAULT_QUANT;
     json_t *matches = json_array();
-    for (int level = 2; *wanted && level > 0 && json_array_size(matches) == 0; level--) {
+    for (int level = 2; *selector && level > 0 && json_array_size(matches) == 0; level--) {
         TD_EACH (model, models) {
-            json_array_append(matches, match_of(model, wanted) == level ? model : NULL);
+            json_array_append(matches, match_of(model, selector) == level ? model : NULL);
         }
     }
     json_t *chosen = json_array_size(matches) == 1 ? json_array_get(matches, 0) : NULL;

@@ -20,10 +20,15 @@ td_shard_name td_parse_shard_name(const char *path);
 td_label td_quant_in_name(const char *path);
 
 /* From files, each {path, size, ...}, makes a new array of models, the smallest first, each {path,
- * quant, size, complete, files}. Projectors and other files that are no model are left out. */
-json_t *td_group_models(const json_t *files);
+ * place, quant, size, complete, files}. `place` is its order among the files. Projectors, drafters
+ * and other files that are no model are left out, but for the one that is `named`. */
+json_t *td_group_models(const json_t *files, const char *named);
 
-/* The one of `models` that has that quant, file name or folder. For "", the only one, or with
- * `has_default` the Q4_K_M. Borrowed. `holder` names where they are, for the error. */
-json_t *td_choose_model(const json_t *models, const char *selector, bool has_default,
-                        const char *holder, tokdyno_error *error);
+/* The one that `llama-server -hf REPO:TAG` takes, or NULL: the first with that tag. For "", the
+ * first Q4_K_M, else the first Q8_0, else the first. Borrowed. */
+json_t *td_model_for_tag(const json_t *models, const char *tag);
+
+/* The one of `models` that has that quant, file name or folder, or for "" the only one. Borrowed.
+ * `holder` names where they are, for the error. */
+json_t *td_choose_model(const json_t *models, const char *selector, const char *holder,
+                        tokdyno_error *error);

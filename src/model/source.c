@@ -69,7 +69,7 @@ static json_t *source_from_folder(const char *folder, const char *quant, tokdyno
     for (int depth = 0; depth <= DEEPEST && json_array_size(models) == 0; depth += DEEPEST) {
         json_t *files = td_list_files(folder, depth);
         json_decref(models);
-        models = td_group_models(files);
+        models = td_group_models(files, quant);
         json_decref(files);
     }
     td_path config = td_path_of("%s/config.json", folder);
@@ -79,7 +79,7 @@ static json_t *source_from_folder(const char *folder, const char *quant, tokdyno
     }
     const json_t *chosen =
         json_array_size(models) > 0
-            ? td_choose_model(models, quant, false, td_path_of("the folder %s", folder).text, error)
+            ? td_choose_model(models, quant, td_path_of("the folder %s", folder).text, error)
             : TD_FAIL_NULL(error, TOKDYNO_ERROR_INPUT,
                            "the folder %s holds no GGUF model; name a .gguf file", folder);
     json_t *source = chosen ? source_from_file(td_json_text(chosen, "files.0.local"), error) : NULL;

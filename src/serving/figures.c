@@ -1,6 +1,7 @@
 #include "serving/figures.h"
 
 #include "core/stats.h"
+#include "serving/key.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -117,7 +118,7 @@ bool td_fail_for_request(const json_t *record, tokdyno_error *error) {
                   {"stall", TOKDYNO_ERROR_TIMEOUT, "if the server is only slow, raise --timeout"},
                   {"rate_limited", TOKDYNO_ERROR_RUNTIME, "lower the load"},
                   {"refused", TOKDYNO_ERROR_UNSUPPORTED,
-                   "check the model's name, --api, -p, and the key in TOKDYNO_API_KEY"},
+                   "check the model's name, --api and -p, or " TD_KEY_REMEDY},
                   {"", TOKDYNO_ERROR_RUNTIME, "read the server's log"}};
     size_t i = 0;
     while (i + 1 < TD_COUNT(CAUSES) &&

@@ -38,14 +38,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
     REQUIRE(head.offset >= 0);
     gather_in_pieces(at, (size_t)(end - at), head.offset);
-    json_t *models = td_group_models(files);
+    json_t *models = td_group_models(files, "");
     TD_EACH (model, models) {
         td_shard_name shard = td_parse_shard_name(td_json_text(model, "path"));
         REQUIRE(shard.number >= 1 && shard.number <= shard.count);
     }
     tokdyno_error error;
-    td_choose_model(models, "", true, "it", &error);
-    td_choose_model(models, td_json_text(files, "0.path"), false, "it", &error);
+    td_model_for_tag(models, "");
+    td_choose_model(models, td_json_text(files, "0.path"), "it", &error);
     json_decref(models);
     json_decref(files);
     return 0;

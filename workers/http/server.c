@@ -3,7 +3,9 @@
 #include "answer.h"
 #include "core/clock.h"
 #include "core/paths.h"
+#include "hub/origin.h"
 #include "protocol.h"
+#include "serving/key.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,9 +23,17 @@ static struct {
     struct curl_slist *headers;
 } server;
 
+/* OPENAI_API_KEY is often set for good, and so says nothing about the server of this run. */
+static bool is_openai(const char *url) {
+    const char *base = td_getenv("OPENAI_BASE_URL");
+    return td_same_origin(url, "https://api.openai.com") || (base && td_same_origin(url, base));
+}
+
 static td_path read_key(void) {
-    const char *key =
-        td_getenv("TOKDYNO_API_KEY") ? td_getenv("TOKDYNO_API_KEY") : td_getenv("OPENAI_API_KEY");
+    const char *key = td_getenv("TOKDYNO_API_KEY");
+    if (!key && is_openai(server.root.text)) {
+        key = td_getenv("OPENAI_API_KEY");
+    }
     key = key ? key + strspn(key, " \t\r\n") : "";
     return td_path_of("%.*s", (int)strcspn(key, " \t\r\n"), key);
 }
@@ -112,8 +122,7 @@ static json_t *call(const char *base, const char *path, json_t *body, long limit
         hide_key(received);
         td_error_set(error, TOKDYNO_ERROR_RUNTIME, "%s answers HTTP %ld: %.200s; %s", url.text,
                      status, received,
-                     status == 401 || status == 403 ? "put its key in TOKDYNO_API_KEY"
-                                                    : "check --url, or name the model");
+                     status == 401 || status == 403 ? TD_KEY_REMEDY : "check --url, or name the model");
     }
     free(received);
     free(posted);
