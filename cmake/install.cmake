@@ -62,15 +62,22 @@ install(FILES cmake/tokdyno-config.cmake "${out}/tokdyno-config-version.cmake"
   DESTINATION lib/cmake/tokdyno)
 install(DIRECTORY include/tokdyno DESTINATION include)
 
-set_target_properties(worker PROPERTIES
+add_executable(installed_worker $<TARGET_OBJECTS:worker>)
+target_link_libraries(installed_worker PRIVATE llama_worker)
+set_target_properties(installed_worker PROPERTIES OUTPUT_NAME tokdyno-worker-${ENGINE_NAME}
+  RUNTIME_OUTPUT_DIRECTORY "${out}" LINKER_LANGUAGE CXX
   INSTALL_RPATH "$<IF:$<BOOL:${APPLE}>,@loader_path,$ORIGIN>/../engine")
-install(TARGETS worker http_worker DESTINATION lib/tokdyno/workers)
+# CMake leaves room in a run path that it will rewrite, as an empty entry: the current folder.
+set_target_properties(installed_cli shared installed_worker http_worker PROPERTIES
+  BUILD_WITH_INSTALL_RPATH ON)
+set_target_properties(installed_cli shared http_worker PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS installed_worker http_worker DESTINATION lib/tokdyno/workers)
 install(PROGRAMS "${WORKER_FOLDER}/tokdyno-worker-browser" "${WORKER_FOLDER}/tokdyno-worker-node"
   DESTINATION lib/tokdyno/workers)
 install(DIRECTORY "${WORKER_FOLDER}/transformers" DESTINATION lib/tokdyno/workers
   PATTERN CMakeFiles EXCLUDE PATTERN "*.cmake" EXCLUDE)
 
-install(FILES README.md LICENSE DESTINATION share/doc/tokdyno)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/tokdyno)
 install(FILES data/README.md DESTINATION share/doc/tokdyno/data)
 install(DIRECTORY docs examples DESTINATION share/doc/tokdyno PATTERN CMakeLists.txt EXCLUDE
   PATTERN __pycache__ EXCLUDE)

@@ -66,6 +66,10 @@ static void answer(struct llama_context *context, const char *prompt, tokdyno_po
     llama_sampler_free(sampler);
 }
 
+#ifndef BACK_END_FOLDER
+#define BACK_END_FOLDER "/usr/local/lib"
+#endif
+
 static void log_errors(enum ggml_log_level level, const char *text, void *unused) {
     (void)unused;
     fputs(level == GGML_LOG_LEVEL_ERROR ? text : "", stderr);
@@ -74,7 +78,8 @@ static void log_errors(enum ggml_log_level level, const char *text, void *unused
 int main(int count, char **arguments) {
     check(count > 3, "give MODEL.gguf, then json or prometheus, then prompts");
     llama_log_set(log_errors, NULL);
-    ggml_backend_load_all();
+    /* Without a folder, ggml would also load back ends from the current one. */
+    ggml_backend_load_all_from_path(BACK_END_FOLDER);
     struct llama_model *model =
         llama_model_load_from_file(arguments[1], llama_model_default_params());
     check(model, "the model did not load");

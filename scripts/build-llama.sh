@@ -205,6 +205,10 @@ if [ "$wanted" = vulkan-module ]; then
         -DLLAMA_BUILD_COMMON=OFF -DLLAMA_BUILD_APP=OFF -DLLAMA_BUILD_IS_DEV=OFF)
     label=$label-vulkan target=ggml-vulkan
 fi
+# By default CMake pads a run path with an empty entry, which is the current folder.
+origin=\$ORIGIN
+[ "$(uname -s)" != Darwin ] || origin=@loader_path
+flags+=(-DCMAKE_BUILD_WITH_INSTALL_RPATH=ON "-DCMAKE_INSTALL_RPATH=$origin" -DCMAKE_INSTALL_RPATH_USE_LINK_PATH=ON)
 key=$({ echo "$identity ${flags[*]}" && cpu_identity && "${CXX:-c++}" --version; } | sha256)
 home=$CACHE/$label-${key:0:12}
 

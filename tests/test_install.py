@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import pytest
 
+from tests.run_paths import relative_entries
 from tests.serving import served
 from tests.support import BUILD, FOR_MAKE, ROOT, run
 
@@ -58,6 +59,20 @@ def test_it_runs_on_its_own_engine(prefix, model):
     engine = re.findall(r"lib(?:llama|ggml)\S* => (.*) \(", loaded)
     assert len(engine) >= 4
     assert all(path.startswith(str(prefix)) for path in engine)
+
+
+def test_no_run_path_leads_to_the_current_folder(prefix):
+    assert relative_entries(prefix.rglob("*")) == {}
+
+
+@pytest.mark.usefixtures("prefix")
+def test_nor_does_one_in_the_packages(tmp_path):
+    output_of("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path, cwd=BUILD)
+    [tarball], [deb] = tmp_path.glob("*.tar.gz"), tmp_path.glob("*.deb")
+    shutil.unpack_archive(tarball, tmp_path / "tarball")
+    output_of("dpkg-deb", "-x", deb, tmp_path / "deb")
+    for folder in ("tarball", "deb"):
+        assert relative_entries((tmp_path / folder).rglob("*")) == {}
 
 
 def test_the_libraries_export_the_headers_and_no_more(prefix):

@@ -24,11 +24,15 @@ void load_back_ends(void) {
     /* ggml would load that module again for each folder. */
     td_path module = td_path_of("%s", getenv(MODULE_VARIABLE) ? getenv(MODULE_VARIABLE) : "");
     unsetenv(MODULE_VARIABLE);
-    for (size_t i = 0; i < TD_COUNT(FOLDERS) && !cpu_device(); i++) {
+    for (size_t i = 0; i < TD_COUNT(FOLDERS) && engine_folder().text[0] && !cpu_device(); i++) {
         ggml_backend_load_all_from_path(td_path_of("%s%s", engine_folder().text, FOLDERS[i]).text);
     }
     if (module.text[0]) {
         ggml_backend_load(module.text);
+    }
+    /* Without a back end, this would start that search. */
+    if (cpu_device()) {
+        llama_backend_init();
     }
 }
 

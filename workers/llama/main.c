@@ -42,7 +42,6 @@ int main(void) {
 
     capture_engine_log();
     load_back_ends();
-    llama_backend_init();
     serve(OPERATIONS, TD_COUNT(OPERATIONS));
     /* Some back ends abort in their destructors while buffers are live. */
     _Exit(0);
