@@ -24,6 +24,7 @@ def run(*arguments, **options):
 def document(*arguments, status=0):
     finished = run(*arguments, "--json")
     assert finished.returncode == status, finished.stderr
+    assert finished.stdout, finished.stderr
     return json.loads(finished.stdout)
 
 

@@ -119,8 +119,11 @@ def test_a_speed_that_never_settles_is_a_warning(model, scripted):
 @pytest.mark.parametrize(
     ("script", "kind", "stage", "said"),
     [
-        ({"load": "SIGKILL"}, "memory_error", "load", "lack of memory"),
-        ({"run": "SIGKILL"}, "memory_error", "inference", "lack of memory"),
+        ({"load": "SIGKILL"}, "runtime_error", "load", "killed from outside"),
+        ({"run": "SIGKILL"}, "runtime_error", "inference", "killed from outside"),
+        ({"load": "SIGSEGV"}, "runtime_error", "load", "the engine crashed"),
+        ({"load": "SIGABRT"}, "runtime_error", "load", "scripted last words"),
+        ({"inspect": "SIGBUS"}, "runtime_error", "load", "the engine crashed"),
         ({"run": "SIGABRT"}, "runtime_error", "inference", ": ggml.c:12: scripted last words"),
         ({"load": "hang"}, "timeout", "load", "--timeout"),
         ({"run": "hang"}, "timeout", "inference", "stopped answering"),
@@ -138,6 +141,7 @@ def test_a_failure_is_a_row_and_the_sweep_goes_on(model, scripted, script, kind,
         assert (row["error"]["type"], row["error"]["stage"]) == (kind, stage)
         assert said in row["error"]["message"]
         assert row["decode_tok_s"] is None
+        assert (row["id"] > 0, row["error"]["bad_input"]) == (True, False)
 
 
 def test_settings_that_the_engine_refuses_cost_one_row(model):

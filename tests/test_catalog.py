@@ -187,3 +187,13 @@ def test_the_calibration_is_the_fit_of_the_data():
     saved = json.loads((ROOT / "data/calibration.json").read_text())["backends"]
     for backend, parameters in fitted.items():
         assert saved[backend] == pytest.approx(parameters, rel=0.01)
+
+
+def test_a_configs_whole_numbers_may_have_a_point(tmp_path):
+    config = MODELS["qwen3-4b"]["config"]
+    pointed = {key: float(value) if type(value) is int else value for key, value in config.items()}
+    memories = []
+    for each in (config, pointed):
+        (tmp_path / "config.json").write_text(json.dumps(each))
+        memories.append(estimate(tmp_path / "config.json", "--hardware", "4090")["memory"])
+    assert memories[0] == memories[1]

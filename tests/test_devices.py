@@ -73,6 +73,14 @@ def test_the_offload_is_chosen_where_no_flag_gives_it(
     assert size(model, 256, *flags, *one_more)["fit"] == "no"
 
 
+@pytest.mark.parametrize("fault", ["SIGSEGV", "SIGABRT", "refuse"])
+def test_a_worker_that_fails_while_layers_are_chosen(model, rpc_servers, scripted, fault):
+    flags = ["--rpc", rpc_servers[0], *scripted(free_bytes=1000, anatomy=fault)]
+    prediction = size(model, 256, *flags)
+    assert prediction["fit"] == "no"
+    assert "offload_not_chosen" in warning_codes(prediction)
+
+
 @pytest.mark.parametrize("command", ["predict", "bench"])
 def test_an_unreachable_server_is_a_row(model, rpc_servers, command):
     servers = f"{rpc_servers[0]},127.0.0.1:{free_port()}"

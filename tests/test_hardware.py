@@ -292,8 +292,9 @@ class TestDescribedDevice:
         )
 
 
-def test_it_needs_no_engine_and_is_stored():
-    estimate("qwen3-8b", "--hardware", "4090", "--engine", "absent")
+def test_it_needs_no_engine_and_is_stored(monkeypatch, tmp_path):
+    monkeypatch.setenv("TOKDYNO_WORKERS", str(tmp_path))
+    estimate("qwen3-8b", "--hardware", "4090")
     assert "GeForce RTX 4090" in run("history", "--device", "4090").stdout
     assert "24 GB at 1008 GB/s" in run("history", 1).stdout
 
@@ -313,3 +314,30 @@ def test_any_model_on_any_device_is_sane():
             assert row["bandwidth_efficiency"] <= 1, flags
             for card in row["memory"]["devices"]:
                 assert card["total_bytes"] <= (card["usable_bytes"] or float("inf")), flags
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--hbm",
+        "--bandwidth 3350 --tflops 989",
+        "--shader-tflops 61.8",
+        "--memory 80 --backend cuda --form-factor server",
+    ],
+)
+def test_restating_the_catalog_changes_nothing(flags):
+    def answers(*more):
+        rows = document("fit", "--hardware", "h100-sxm", *more)["results"]
+        rows.append(estimate("llama-2-7b", "--quant", "Q4_0", "--hardware", "h100-sxm", *more))
+        keys = ("hardware", "tier", "fit", "prefill_tok_s", "decode_tok_s")
+        return [[row[key] for key in keys] for row in rows]
+
+    assert answers(*flags.split()) == answers()
+
+
+def test_infinity_is_replaced_only_as_a_value(tmp_path):
+    name = 'An \\" Infinity Cache, -Infinity'
+    members = '"memory_gb":24.0,"bandwidth_gbs":900,"cores":Infinity,"fp16_tflops":-Infinity'
+    (tmp_path / "d.json").write_text(f'{{"name":"{name}",{members}}}')
+    hardware = estimate("qwen3-4b", "--hardware", tmp_path / "d.json")["hardware"]
+    assert hardware["name"] == name.replace("\\", "")

@@ -10,7 +10,16 @@ from contextlib import closing
 
 import pytest
 
-from tests.support import ROOT, TOKDYNO, assert_refused, document, result, run, warning_codes
+from tests.support import (
+    ROOT,
+    TOKDYNO,
+    assert_refused,
+    document,
+    estimate,
+    result,
+    run,
+    warning_codes,
+)
 
 QUICK = ["-p", 8, "-n", 1, "-r", 1]
 
@@ -63,7 +72,7 @@ def test_filters(filled):
 def test_showing_and_deleting(filled):
     shown = run("history", 1, 3, 4)
     assert shown.returncode == 0
-    for text in ("Result   1, bench", "first inference", "Fits: needs", "lack of memory"):
+    for text in ("Result   1, bench", "first inference", "Fits: needs", "killed from outside"):
         assert text in shown.stdout
     assert_refused(run("history", "--delete"), "nothing was chosen")
     assert_refused(run("history", "--delete", 1, 9), "no result 9")
@@ -206,3 +215,85 @@ def test_export_to_standard_output_keeps_what_it_is_added_to(tmp_path):
     with (tmp_path / "log").open("a") as log:
         subprocess.run([TOKDYNO, "export", "-o", "md", "-O", "/dev/stdout"], stdout=log, check=True)
     assert (tmp_path / "log").read_text().startswith("earlier\n| id |")
+
+
+def modes(*paths):
+    return [path.stat().st_mode & 0o777 for path in paths]
+
+
+def test_the_history_is_private_and_an_old_one_becomes_so(model, home):
+    assert run("predict", model, "-p", 0, "-n", 0, "-c", 256, umask=0).returncode == 0
+    paths = [home, home / "history.db", home / "timings.db"]
+    assert modes(*paths) == [0o700, 0o600, 0o600]
+    home.chmod(0o755)
+    paths[1].chmod(0o644)
+    assert ids() == [1]
+    assert modes(*paths) == [0o700, 0o600, 0o600]
+
+
+def test_a_folder_with_other_uses_keeps_its_permissions(home):
+    home.mkdir(mode=0o755)
+    (home / "notes.txt").touch()
+    estimate("qwen3-4b", "--hardware", "4090")
+    assert modes(home, home / "history.db") == [0o755, 0o600]
+
+
+def test_an_export_is_private_and_says_when_it_holds_prompts(tmp_path):
+    record = {"uid": "0" * 32, "kind": "bench", "generate": {"prompt": "my secret"}}
+    estimate("qwen3-4b", "--hardware", "4090")
+    assert run("export").stderr == ""
+    run("import", "-", input=json.dumps(record))
+    new, old, redirected = (tmp_path / name for name in ("new.csv", "old.json", "out"))
+    old.write_text("earlier")
+    for path in (new, old):
+        assert "holds the prompts" in run("export", "-O", path, umask=0).stderr
+    with redirected.open("w") as out:
+        subprocess.run([TOKDYNO, "export"], stdout=out, check=True)
+    assert all("my secret" in path.read_text() for path in (new, old, redirected))
+    assert modes(new, old, redirected) == [0o600] * 3
+
+
+def test_csv_says_what_it_leaves_out():
+    record = {"uid": "0" * 32, "kind": "profile", "ops": [{"op": "MUL_MAT"}] * 3000}
+    run("import", "-", input=json.dumps(record))
+    assert "Export as JSON" in run("export", "-o", "csv").stderr
+    assert run("export").stderr == ""
+
+
+@pytest.mark.parametrize("fault", ["'{\"kind\":'", "'[]'", "x'ff00'", "page"])
+def test_a_damaged_record_hides_no_other(home, tmp_path, fault):
+    records = [{"uid": f"{n}" * 32, "kind": "bench", "pad": f"{n}" * 20000} for n in (1, 2, 3)]
+    run("import", "-", input="\n".join(map(json.dumps, records)))
+    path = home / "history.db"
+    if fault == "page":
+        data = bytearray(path.read_bytes())
+        start = data.index(b"2" * 4092) // 4096 * 4096
+        data[start : start + 4096] = b"\xff" * 4096
+        path.write_bytes(data)
+    else:
+        with closing(sqlite3.connect(path)) as database, database:
+            database.execute(f"UPDATE records SET json = {fault} WHERE id = 2")
+    assert ids() == [1, 3]
+    assert [record["id"] for record in json.loads(run("export").stdout)["results"]] == [1, 3]
+    for command in (["history"], ["export"], ["report", "-O", tmp_path / "r.html"]):
+        finished = run(*command)
+        assert (finished.returncode, "damaged, and left out: 2." in finished.stderr) == (0, True)
+    assert_refused(run("history", 2), "result 2", "damaged")
+
+
+@pytest.mark.parametrize("after_a_kill", [False, True])
+def test_a_disk_with_no_free_byte_can_be_read(home, after_a_kill):
+    def no_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+    estimate("qwen3-4b", "--hardware", "4090")
+    with closing(sqlite3.connect(home / "history.db")) as holder:
+        holder.execute("SELECT * FROM results").fetchall()
+        estimate("qwen3-8b", "--hardware", "4090")
+        left = {name: (home / name).read_bytes() for name in ("history.db", "history.db-wal")}
+    for name, data in left.items() if after_a_kill else ():
+        (home / name).write_bytes(data)
+    for command in ("history", "export"):
+        finished = run(command, "--json", preexec_fn=no_room)
+        assert [record["id"] for record in json.loads(finished.stdout)["results"]] == [1, 2]
+    assert ids() == [1, 2]

@@ -193,7 +193,29 @@ def test_concurrency_and_the_highest_load_that_meets_a_goal(server):
     assert answer["highest_loads"][0]["concurrency"] == 2
     http = answer["results"][2]["http"]
     assert http["output_tok_s"] == pytest.approx(8 * 4 * 1000 / http["duration_ms"])
-    assert "meets the goal is --concurrency 2." in run(*flags).stdout
+    shown = run(*flags, "--fail-if-missed")
+    assert "meets the goal is --concurrency 2." in shown.stdout
+    assert (shown.returncode, shown.stdout.count("misses --goal-ttft")) == (3, 1)
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "missed"),
+    [
+        ("--goal-latency 60000", 0, []),
+        ("--goal-ttft 60000 --goal-latency 10", 3, ["latency"]),
+        ("--goal-ttft 10 --goal-token 0.001", 3, ["ttft", "token"]),
+        ("--api embeddings --goal-ttft 60000", 4, []),
+        ("--api embeddings --goal-ttft 60000 --goal-latency 0.001", 3, ["latency"]),
+    ],
+)
+def test_a_missed_goal_is_a_gate(server, flags, status, missed):
+    embeds = "embeddings" in flags
+    paced = [0.05, *[delta(content=" tok"), 0.01] * 8, delta("length") + DONE]
+    server.script = lambda _: [b'{"data": [{"embedding": [1]}]}'] if embeds else paced
+    lengths = [] if embeds else ["-n", 8]
+    measured = bench(server, *flags.split(), *lengths, "--fail-if-missed", status=status)
+    assert measured["http"]["missed_goals"] == missed
+    assert "gate" not in bench(server, *flags.split(), *lengths)
 
 
 def test_a_rate_does_not_wait_for_a_slow_server(server):

@@ -9,7 +9,17 @@ from huggingface_hub import scan_cache_dir, try_to_load_from_cache
 from tests import tiny_models
 from tests.conftest import free_port
 from tests.fake_hub import COMMIT, REPOSITORY, Hub, serving
-from tests.support import (MIB, TOKDYNO, assert_refused, document, result, run, size, tool, warning_codes)
+from tests.support import (
+    MIB,
+    TOKDYNO,
+    assert_refused,
+    document,
+    result,
+    run,
+    size,
+    tool,
+    warning_codes,
+)
 from tests.test_catalog import MODELS
 
 NAME = f"hf:{REPOSITORY}"
@@ -201,7 +211,9 @@ def test_an_expired_token_is_left_out_and_named(hub, monkeypatch):
     assert_refused(run("bench", "hf:owner/absent"), "has expired", "private or missing")
 
 
-@pytest.mark.parametrize("faults", [["drop"], ["half"], [408, 502, 503, 500, 504], [None] * 4 + ["drop"]])
+@pytest.mark.parametrize(
+    "faults", [["drop"], ["half"], [408, 502, 503, 500, 504], [None] * 4 + ["drop"]]
+)
 def test_a_passing_fault_is_tried_again(hub, faults):
     hub.faults = list(faults)
     assert result("bench", f"{NAME}:Q4_0", *QUICK)["error"] is None

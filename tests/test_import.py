@@ -169,3 +169,80 @@ def test_a_run_that_llama_bench_fitted_is_marked(model):
     flags = ["-m", model, "-p", 0, "-n", 1, "-r", 1, "-fitt", "0,512", "-o", "json"]
     run("import", "-", input=tool("llama-bench", *flags).stdout)
     assert [record["imported"]["flags"] for record in stored()] == [None, "-fitt 512"]
+
+
+def table(**cells):
+    row = {"model": "m", "size": "1.00 GiB", "test": "tg8", "t/s": "10.00 ± 0.10"} | cells
+    return "".join(f"| {' | '.join(line)} |\n" for line in (row, ["--"] * len(row), row.values()))
+
+
+@pytest.mark.parametrize(
+    ("cell", "mean", "deviation"),
+    [
+        ("12'345.67", 12345.67, None),
+        ("12\u2019345.67 ± 8.90", 12345.67, 8.9),
+        ("12 345.67 ± 1 234.50", 12345.67, 1234.5),
+        ("12,345.67±8.90", 12345.67, 8.9),
+        ("12.50 +/- 0.25", 12.5, 0.25),
+        ("12.50 ┬▒ 0.25", 12.5, 0.25),
+        ("12.50 ? 0.25", 12.5, 0.25),
+        ("12.50  0.25", 12.5, 0.25),
+        ("12,50 ± 0,25", 12.5, 0.25),
+        ("1.25e3 ± nan", 1250, None),
+    ],
+)
+def test_a_rate_is_read_whole(tmp_path, cell, mean, deviation):
+    import_text(table(**{"t/s": cell}), tmp_path)
+    rate = stored()[0]["decode_tok_s"]
+    assert (rate["value"], rate.get("stddev")) == (mean, deviation)
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell"),
+    [
+        *[("t/s", cell) for cell in ("2.5k ± 10", "2.5 k", "2.5万", "25 ± 1k", "25x3", "25-30")],
+        ("size", "3.5 GB"),
+        ("params", "7 B x 8"),
+        ("test", "tg8k"),
+        ("test", "tg8 pp4"),
+        ("fa", "2"),
+        ("dio", "maybe"),
+    ],
+)
+def test_a_cell_is_not_read_in_part(heading, cell):
+    assert_refused(run("import", "-", input=table(**{heading: cell})), "line 3")
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+def test_whole_numbers_may_have_a_point(llama_bench, tmp_path, monkeypatch, form):
+    clean = llama_bench(form)
+    pointed = re.sub(r'(?<=,")(-?\d+)(?=")|(?<=": )(-?\d+)(?=,)', r"\g<0>.0", clean)
+    assert pointed.count(".0") > clean.count(".0") + 40
+    found = []
+    for text in (clean, pointed):
+        monkeypatch.setenv("TOKDYNO_HOME", str(tmp_path / f"home{len(found)}"))
+        import_text(text, tmp_path)
+        found.append([(r["uid"], r["settings"], r["imported"]["flags"]) for r in stored()])
+    assert found[0] == found[1]
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings", "flags"),
+    [
+        ({"lm": "mlock"}, {"load_mode": "mlock"}, None),
+        ({"dio": "1", "mmap": "0"}, {"load_mode": "dio"}, None),
+        ({"dio": "0", "mmap": "0"}, {"load_mode": "none"}, None),
+        ({"rpk": "0"}, {"repack": "off"}, None),
+        ({"test": "tg16@pp64", "rtr": "1"}, {"n_prompt": 0, "n_gen": 16, "n_depth": 64}, "-rtr 1"),
+    ],
+)
+def test_settings_of_other_builds(tmp_path, cells, settings, flags):
+    import_text(table(**cells), tmp_path)
+    [record] = stored()
+    assert settings.items() <= record["settings"].items()
+    assert record["imported"]["flags"] == flags
+
+
+def test_a_line_of_the_log_that_an_editor_made_a_row(tmp_path):
+    head, rule, row = table().splitlines(keepends=True)
+    assert import_text(f"{head}{rule}| == Loaded 3 tensors | | | |\n{row}", tmp_path) == 1

@@ -1,8 +1,13 @@
 import csv
 import json
 import re
+import signal
+import subprocess
+from pathlib import Path
 
-from tests.support import ROOT, document, run, size
+import pytest
+
+from tests.support import ROOT, TOKDYNO, assert_refused, document, result, run, size
 from tests.test_build_script import TAG
 
 MEMORY_ONLY = ["-p", 0, "-n", 0]
@@ -83,3 +88,54 @@ def test_the_manual_has_the_flags_as_the_help_gives_them():
         for flag in re.findall(r"--[a-z-]+", run(command, "-h").stdout):
             assert flag in manual
     assert "predict" in run("--help").stdout
+
+
+def endless_sweep(model, output):
+    command = [TOKDYNO, "bench", model, "-p", "8,16,60000", "-n", "0", "-r", "1", "-o", output]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def workers_of(process):
+    return Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+
+
+@pytest.mark.parametrize(
+    ("output", "stop"), [("text", signal.SIGINT), ("csv", signal.SIGTERM), ("json", signal.SIGINT)]
+)
+def test_an_interrupted_sweep_prints_its_finished_rows(model, output, stop):
+    with endless_sweep(model, output) as sweep:
+        while document("history")["matching"] < 2:
+            assert sweep.poll() is None
+        # The last row's worker starts after the rows before it are ready to print.
+        while not workers_of(sweep):
+            assert sweep.poll() is None
+        sweep.send_signal(stop)
+        printed, said = sweep.communicate()
+    assert (sweep.returncode, "interrupted" in said) == (-stop, True)
+    if output == "json":
+        assert [row["settings"]["n_prompt"] for row in json.loads(printed)["results"]] == [8, 16]
+    else:
+        assert len(printed.strip().splitlines()) == 3
+
+
+def test_json_lines_come_as_they_finish(model):
+    with endless_sweep(model, "jsonl") as sweep:
+        lines = [json.loads(sweep.stdout.readline()) for _ in range(2)]
+        sweep.send_signal(signal.SIGINT)
+        assert sweep.stdout.read() == ""
+    assert [line["results"][0]["settings"]["n_prompt"] for line in lines] == [8, 16]
+
+
+def test_long_text_is_not_cut(model):
+    rule = "|".join(f"absent{number}" for number in range(700)) + "=CPU"
+    assert rule in size(model, 256, "-ot", rule)["flags"]
+    for command in (["history"], ["history", 1], ["export", "-o", "csv"]):
+        assert rule in run(*command).stdout
+    markdown = run("export", "-o", "md").stdout
+    run("history", "--delete", "--all")
+    run("import", "-", input=markdown)
+    assert result("history")["settings"]["tensor_buft_overrides"] == rule
+
+
+def test_a_long_error_keeps_its_remedy_and_shows_the_cut():
+    assert_refused(run("history", "x" * 3000), "[...]", "give a number")

@@ -142,37 +142,56 @@ def test_history_and_metrics(server, model, scripted, tmp_path):
     assert subprocess.run([promtool, "check", "metrics"], input=text, text=True).returncode == 0
 
 
-def test_a_report_has_no_user_path_or_key(model, tmp_path, monkeypatch):
-    monkeypatch.setenv("USER", "marguerite")
-    monkeypatch.setenv("TOKDYNO_API_KEY", "opensesame")
-    answer = document("bench", model, "-p", 0, "-n", 1, "-r", 1, "--no-store")
-    [row] = answer["results"]
-    row["model"] |= {"name": "C:\\Users\\Jo Bloggs\\m.gguf", "title": "/home/jo/t"}
-    row["settings"]["rpc"] = "10.1.2.3:50052,attic.lan:50052"
-    texts = [
-        "cannot read /home/Jo Bloggs/x.gguf; mend it",
-        "marguerite's key opensesame",
-        "sk-0123456789abcdefgh at http://10.1.2.3/v1",
-        "5 tok/s from owner/repo",
-        "RPC0[attic.lan:50052] and 192.168.0.7 are gone",
-        "/mnt/disk/m.gguf reads at 5 GB/s, from /home/jo",
-    ]
-    row["warnings"] = [{"code": "c", "message": text} for text in texts]
-    (tmp_path / "r.json").write_text(json.dumps(answer))
-    document("import", tmp_path / "r.json")
+def reported(record, tmp_path):
+    run("import", "-", input=json.dumps({"uid": "0" * 32, "kind": "bench"} | record))
     assert "Wrote 1 result" in run("report", "-O", tmp_path / "r.html").stdout
     page = (tmp_path / "r.html").read_text()
     [shown] = json.loads(re.search(r'id="results">(.*?)</script>', page)[1])["results"]
-    assert shown["model"]["name"] == "m.gguf"
-    assert [each["message"] for each in shown["warnings"]] == [
-        "cannot read x.gguf; mend it",
-        "***'s key ***",
-        "*** at ***",
-        texts[3],
-        "RPC0[***:50052] and *** are gone",
-        "m.gguf reads at 5 GB/s, from ***",
-    ]
-    assert not re.search(f"/home/|10\\.1\\.2\\.3|{model.parent}", page)
+    return shown
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        ({"name": "C:\\Users\\Jo Bloggs\\m.gguf"}, "m.gguf"),
+        ({"name": "Project Zeus/acme models/m.gguf"}, "m.gguf"),
+        ({"name": "/srv/Acme, Inc/m.gguf"}, "m.gguf"),
+        ({"name": "zeus/m"}, "m"),
+        ({"name": "/srv/zeus/m 7B//"}, "m 7B"),
+        ({"name": "s3://zeus/m?key=1"}, "m"),
+        ({"name": "http://zeus.lan/"}, "unnamed"),
+        ({"name": "owner/m", "origin": "hf:owner/m"}, "owner/m"),
+    ],
+)
+def test_a_report_has_a_models_name_and_no_folder(tmp_path, model, name):
+    assert reported({"model": model}, tmp_path)["model"] == {"name": name}
+
+
+def test_a_report_has_no_stored_message_and_no_host(tmp_path):
+    said = "zeus.lan refuses /srv/Zeus, Inc/x with key zeus-123"
+    record = {
+        "model": {"name": "m", "title": said, "files": [said]},
+        "engine": {"name": "http", "version": said},
+        "settings": {"rpc": "zeus:50052", "tensor_buft_overrides": "exps=RPC0[zeus:50052]"},
+        "imported": {"gpu": "RTX 4090, zeus.lan:50052"},
+        "generate": {"prompt": said},
+        "verdict": said,
+        "warnings": [{"code": "failed_requests", "message": said}, {"code": said}],
+        "error": {"type": "network_error", "message": said},
+    }
+    shown = reported(record, tmp_path)
+    assert "zeus" not in json.dumps(shown).lower()
+    assert (shown["flags"], shown["imported"]["gpu"]) == ("-ot exps=RPC0[***]", "RTX 4090, ***")
+    assert "could not be reached" in shown["error"]["message"]
+    assert "requests failed" in shown["warnings"][0]["message"]
+
+
+def test_every_stored_warning_has_a_sentence_for_reports(tmp_path):
+    listed = (ROOT / "docs/json.md").read_text().split("the warning codes are")[1]
+    codes = re.findall(r"`(\w+)`", listed.split("These are never stored")[0])
+    shown = reported({"warnings": [{"code": code} for code in codes]}, tmp_path)["warnings"]
+    assert len({warning["message"] for warning in shown}) == len(codes) > 40
+    assert not any("another warning" in warning["message"] for warning in shown)
 
 
 def test_a_report_needs_a_file_and_results(tmp_path):

@@ -3,6 +3,7 @@
 
 #include "compare/compare.h"
 #include "core/family.h"
+#include "core/idle_flags.h"
 #include "core/output_file.h"
 #include "estimate/estimator.h"
 #include "estimate/hardware.h"
@@ -25,6 +26,7 @@
 #include "predict/fit.h"
 #include "predict/predict.h"
 #include "report/report.h"
+#include "serving/goals.h"
 #include "serving/server_bench.h"
 #include "tune/tune.h"
 #include "verify/verify.h"
@@ -74,6 +76,9 @@ static bool run_row(td_job *job, const json_t *planned, tokdyno_error *error) {
         td_find_thread_limits(job->machine, td_json_int(row.settings, "n_threads"), row.warnings);
     }
     bool ok = run_command(job, &row, error);
+    if (!ok) {
+        td_row_check_header(job, &row, error);
+    }
     warn_beyond_training(job, &row);
     json_array_append_new(td_json_at(job->document, "results"),
                           td_finish_row(&row, ok ? NULL : error));
@@ -105,6 +110,12 @@ static bool run_rows(td_job *job, const json_t *rows, tokdyno_error *error) {
         }
         if (refused && planned_index == 0) {
             *error = failure;
+        }
+        if (td_json_at(result, "http.meets_goal")) {
+            td_find_highest_loads(job->document);
+        }
+        if (!all_refused) {
+            td_job_row_done(job);
         }
     }
     return !all_refused;
@@ -166,7 +177,6 @@ json_t *td_run_rows(const tokdyno_request *request, json_t *machine, const td_es
     job.estimator = estimator;
     if (ok && run_job(&job, rows, error)) {
         write_files(&job);
-        td_find_highest_loads(job.document);
         document = json_incref(job.document);
     }
     td_job_close(&job);
@@ -185,7 +195,9 @@ static json_t *run_with_job(const tokdyno_request *request, tokdyno_error *error
             ? td_plan_rows(request, machine ? td_machine_default_threads(machine) : TD_UNKNOWN,
                            error)
             : NULL;
-    json_t *document = rows ? td_run_rows(request, machine, estimator, rows, error) : NULL;
+    json_t *document = rows && (!elsewhere || td_check_engine_flags(request, rows, error))
+                           ? td_run_rows(request, machine, estimator, rows, error)
+                           : NULL;
     json_decref(rows);
     td_estimator_close(estimator);
     json_decref(machine);
@@ -248,7 +260,8 @@ tokdyno_result *tokdyno_run(const tokdyno_request *request, tokdyno_error *error
     if (!result) {
         return TD_FAIL_NULL(error, TD_NO_MEMORY);
     }
-    result->document = run(request, error ? error : &ignored);
+    error = error ? error : &ignored;
+    result->document = td_refuse_idle_flags(request, error) ? run(request, error) : NULL;
     if (!result->document) {
         free(result);
         return NULL;

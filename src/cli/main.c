@@ -1,3 +1,4 @@
+#include "cli/finished_rows.h"
 #include "cli/help.h"
 #include "cli/preview.h"
 #include "cli/progress.h"
@@ -10,12 +11,14 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum {
     EXIT_DONE = 0,
     EXIT_RUN_FAILED = 1,
     EXIT_WRONG_INPUT = 2,
-    EXIT_SLOWER = 3,
+    EXIT_GATE_FAILED = 3,
     EXIT_UNDECIDED = 4
 };
 
@@ -48,11 +51,39 @@ static int exit_status(const tokdyno_result *result) {
         return EXIT_RUN_FAILED;
     }
     if (td_json_find(rows, "gate", "fail")) {
-        return EXIT_SLOWER;
+        return EXIT_GATE_FAILED;
     }
     bool undecided =
         td_json_find(rows, "gate", "undecided") || td_json_find(cases, "verdict", "unsure");
     return undecided ? EXIT_UNDECIDED : EXIT_DONE;
+}
+
+/* A new array of a document's results from `first` on. */
+static json_t *results_from(const json_t *document, size_t first) {
+    json_t *rest = json_array();
+    TD_EACH (row, td_json_at(document, "results")) {
+        json_array_append(rest, row_index >= first ? row : NULL);
+    }
+    return rest;
+}
+
+static bool print_results(const tokdyno_result *result, size_t printed, const char *format,
+                          tokdyno_error *error) {
+    tokdyno_result rest = {json_copy(result->document), terminal_columns(STDOUT_FILENO)};
+    bool ok = (json_object_set_new(rest.document, "results",
+                                   results_from(result->document, printed)) == 0 ||
+               TD_FAIL(error, TD_NO_MEMORY)) &&
+              print(&rest, format, stdout, error);
+    json_decref(rest.document);
+    return ok;
+}
+
+/* For `tokdyno export > FILE`. One that has other contents is left as it is. */
+static void make_output_private(void) {
+    struct stat status;
+    if (fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0) {
+        fchmod(STDOUT_FILENO, status.st_mode & 0700);
+    }
 }
 
 static int run(tokdyno_request *request) {
@@ -65,19 +96,25 @@ static int run(tokdyno_request *request) {
     if (strcmp(format, "text") == 0) {
         show_previews_of(request);
     }
+    show_finished_rows_of(request, format);
     tokdyno_result *result = tokdyno_run(request, &error);
+    size_t streamed = stop_showing_rows();
     erase_progress();
     erase_preview();
     if (!result) {
         return fail(&error);
     }
-    result->columns = terminal_columns(fileno(stdout));
-    /* machine's text has the warnings already, and the history's are not about this run. */
-    bool has_warnings = (request->command->id == TD_MACHINE && strcmp(format, "text") == 0) ||
-                        request->command->id == TD_HISTORY;
-    bool printed = print(result, format, stdout, &error) &&
-                   (has_warnings || print(result, "warnings", stderr, &error));
-    int status = request->command->id == TD_HISTORY ? EXIT_DONE : exit_status(result);
+    if (request->command->id == TD_EXPORT && td_json_at(result->document, "text")) {
+        make_output_private();
+    }
+    bool printed = print_results(result, streamed, format, &error);
+    /* The warnings and failures of stored results are not about this run. */
+    if (request->command->id == TD_HISTORY) {
+        json_array_clear(td_json_at(result->document, "results"));
+    }
+    bool has_warnings = request->command->id == TD_MACHINE && strcmp(format, "text") == 0;
+    printed = printed && (has_warnings || print(result, "warnings", stderr, &error));
+    int status = exit_status(result);
     tokdyno_result_free(result);
     return printed ? status : fail(&error);
 }

@@ -18,14 +18,6 @@ void erase_progress(void) {
     }
 }
 
-/* The worker ends when we do, and no file needs removing, so the default action is all that is
- * left. It also tells a calling shell that we were interrupted. */
-static void on_interrupt(int number) {
-    erase_progress();
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
 int terminal_columns(int descriptor) {
     struct winsize size = {0};
     return ioctl(descriptor, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
@@ -66,7 +58,4 @@ bool can_redraw(int descriptor) {
 void show_progress_of(tokdyno_request *request) {
     draws = can_redraw(STDERR_FILENO);
     tokdyno_request_on_progress(request, on_progress, NULL);
-    if (draws) {
-        signal(SIGINT, on_interrupt);
-    }
 }

@@ -156,11 +156,21 @@ static bool hold_contest(const tokdyno_request *request, entrant both[2], json_t
     return ok;
 }
 
+static bool check_memory_flag(const tokdyno_request *request, const entrant both[2],
+                              tokdyno_error *error) {
+    return !td_json_at(request->given, "memory_gb") ||
+           (td_family_of(both[0].request) == TD_NATIVE &&
+            td_family_of(both[1].request) == TD_NATIVE) ||
+           TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                   "--memory applies where both sides run on llama.cpp; leave it out");
+}
+
 static bool compare_live(const tokdyno_request *request, json_t *document, tokdyno_error *error) {
     entrant both[2] = {{.typed = td_json_text(request->given, "operands.0")},
                        {.typed = td_json_text(request->given, "operands.1")}};
     bool ok = plan_entrant(&both[0], request, NULL, error) &&
-              plan_entrant(&both[1], request, &both[0], error) && open_entrant(&both[0], error) &&
+              plan_entrant(&both[1], request, &both[0], error) &&
+              check_memory_flag(request, both, error) && open_entrant(&both[0], error) &&
               open_entrant(&both[1], error) && hold_contest(request, both, document, error);
     close_entrant(&both[0]);
     close_entrant(&both[1]);

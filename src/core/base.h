@@ -7,6 +7,7 @@
 
 #define TD_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define TD_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define TD_PRINTF_LIST(format_index) __attribute__((format(printf, format_index, 0)))
 
 #define TD_KIB INT64_C(1024)
 #define TD_MIB (1024 * TD_KIB)

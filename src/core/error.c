@@ -3,7 +3,7 @@
 #include "core/text.h"
 
 #include <stdarg.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const char *const TYPES[] = {
@@ -17,13 +17,15 @@ void td_error_set(tokdyno_error *error, tokdyno_code code, const char *format, .
     if (!error) {
         return;
     }
-    tokdyno_error next = {.code = code};
+    td_text message = {0};
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(next.message, sizeof next.message, format, arguments);
+    td_text_add_list(&message, format, arguments);
     va_end(arguments);
-    td_make_printable(next.message);
-    *error = next;
+    char *whole = td_text_finish(&message);
+    error->code = whole ? code : TOKDYNO_ERROR_MEMORY;
+    td_copy_abridged(error->message, sizeof error->message, whole ? whole : TD_NO_MEMORY_MESSAGE);
+    free(whole);
 }
 
 const char *td_error_type(tokdyno_code code) {

@@ -60,14 +60,24 @@ json_t *td_json_new_text(const char *text) {
     return text && *text ? td_json_new_format("%s", text) : json_null();
 }
 
+json_t *td_json_new_format_list(const char *format, va_list arguments) {
+    td_text text = {0};
+    td_text_add_list(&text, format, arguments);
+    char *whole = td_text_finish(&text);
+    if (whole) {
+        td_make_printable(whole);
+    }
+    json_t *value = json_string(whole);
+    free(whole);
+    return value;
+}
+
 json_t *td_json_new_format(const char *format, ...) {
-    char text[4096];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    json_t *value = td_json_new_format_list(format, arguments);
     va_end(arguments);
-    td_make_printable(text);
-    return json_string(text);
+    return value;
 }
 
 json_t *td_json_new_lossy(const char *bytes, size_t length) {

@@ -31,6 +31,7 @@ json_t *td_json_new_number(double number);
 json_t *td_json_new_whole(double number);
 json_t *td_json_new_text(const char *text);
 TD_PRINTF(1) json_t *td_json_new_format(const char *format, ...);
+TD_PRINTF_LIST(1) json_t *td_json_new_format_list(const char *format, va_list arguments);
 
 /* Text of any length, as it is but for U+FFFD in place of NUL and of bytes that are not UTF-8.
  * `bytes` must have a NUL after it. */

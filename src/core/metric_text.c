@@ -20,12 +20,12 @@ void td_end_metric_sample(td_text *out, double value) {
 }
 
 void td_add_metric_label(td_text *out, const char *name, const char *value) {
-    char printable[512];
-    snprintf(printable, sizeof printable, "%s", value);
-    td_make_printable(printable);
+    json_t *printable = td_json_new_format("%s", value);
+    out->failed |= !printable;
     td_text_add(out, "%s=\"", name);
-    for (const char *at = printable; *at; at++) {
+    for (const char *at = td_json_text(printable, ""); *at; at++) {
         td_text_add(out, strchr("\\\"", *at) ? "\\%c" : "%c", *at);
     }
     td_text_add(out, "\",");
+    json_decref(printable);
 }

@@ -74,10 +74,11 @@ static size_t length_without_unit(const td_option *option, const char *item) {
 
 static json_t *parse_decimal(const td_option *option, const char *item, tokdyno_error *error) {
     /* Jansson reads a decimal point in every locale, which strtod does not. */
-    char padded[32];
     int length = (int)length_without_unit(option, item);
-    snprintf(padded, sizeof padded, "%s%.*s", item[0] == '.' ? "0" : "", length, item);
-    json_t *value = json_loads(padded, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
+    json_t *padded = td_json_new_format("%s%.*s", item[0] == '.' ? "0" : "", length, item);
+    json_t *value =
+        json_loads(td_json_text(padded, ""), JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
+    json_decref(padded);
     double number = td_json_number(value, "");
     bool positive = option->kind == TD_SECONDS || option->kind == TD_AMOUNT;
     double least = option->kind == TD_AMOUNT ? 1e-4 : 0;

@@ -3,6 +3,7 @@
 #include "core/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,7 +57,8 @@ static bool write_and_close(FILE *file, const char *text) {
     return written && closed;
 }
 
-bool td_write_output_file(const char *path, const char *text, tokdyno_error *error) {
+/* `allowed` limits its permissions. */
+static bool write_file(const char *path, const char *text, mode_t allowed, tokdyno_error *error) {
     struct stat status;
     char target[PATH_MAX];
     bool exists = stat(path, &status) == 0;
@@ -74,11 +76,12 @@ bool td_write_output_file(const char *path, const char *text, tokdyno_error *err
     }
     char draft[PATH_MAX + 32];
     snprintf(draft, sizeof draft, "%s.%ld.tmp", exists ? target : path, (long)getpid());
-    FILE *file = fopen(draft, "wxe");
-    if (file && exists) {
-        fchmod(fileno(file), status.st_mode & 0777);
+    int descriptor = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666 & allowed);
+    bool opened = descriptor >= 0;
+    if (opened && exists) {
+        fchmod(descriptor, status.st_mode & allowed);
     }
-    bool opened = file != NULL;
+    FILE *file = opened ? fdopen(descriptor, "w") : NULL;
     if (write_and_close(file, text) && rename(draft, exists ? target : path) == 0) {
         return true;
     }
@@ -87,4 +90,12 @@ bool td_write_output_file(const char *path, const char *text, tokdyno_error *err
         unlink(draft);
     }
     return fail(path, cause, TOKDYNO_ERROR_RUNTIME, error);
+}
+
+bool td_write_output_file(const char *path, const char *text, tokdyno_error *error) {
+    return write_file(path, text, 0777, error);
+}
+
+bool td_write_private_file(const char *path, const char *text, tokdyno_error *error) {
+    return write_file(path, text, 0700, error);
 }

@@ -7,3 +7,6 @@
 bool td_check_output_file(const char *path, tokdyno_error *error);
 
 bool td_write_output_file(const char *path, const char *text, tokdyno_error *error);
+
+/* The same, for its owner alone. */
+bool td_write_private_file(const char *path, const char *text, tokdyno_error *error);

@@ -14,6 +14,7 @@ struct tokdyno_request {
     tokdyno_progress progress;
     void *progress_user;
     void (*preview)(json_t *document); /* NULL, or shows a document that is still being refined */
+    void (*on_row)(json_t *document);  /* NULL, or is told of each result that more will follow */
     bool unrecorded;                   /* uses the history and the cache, but adds no result */
 };
 

@@ -74,16 +74,15 @@ json_t *td_figure_measured_rate(int64_t tokens, const json_t *samples_ms) {
 }
 
 void td_warn(json_t *warnings, const char *code, const char *remedy, const char *format, ...) {
-    char message[2048];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    json_t *message = td_json_new_format_list(format, arguments);
     va_end(arguments);
-    if (!td_json_find(warnings, "message", message)) {
-        json_array_append_new(warnings, json_pack("{ss so so}", "code", code, "message",
-                                                  td_json_new_text(message), "remedy",
-                                                  td_json_new_text(remedy)));
+    if (!td_json_find(warnings, "message", td_json_text(message, ""))) {
+        json_array_append_new(warnings, json_pack("{ss sO so}", "code", code, "message", message,
+                                                  "remedy", td_json_new_text(remedy)));
     }
+    json_decref(message);
 }
 
 json_t *td_row_error(const tokdyno_error *error, const char *stage) {

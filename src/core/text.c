@@ -27,17 +27,34 @@ void td_text_add_bytes(td_text *text, const char *bytes, size_t count) {
     }
 }
 
+void td_text_add_list(td_text *text, const char *format, va_list arguments) {
+    va_list again;
+    va_copy(again, arguments);
+    int count = vsnprintf(NULL, 0, format, arguments);
+    if (count >= 0 && reserve(text, (size_t)count)) {
+        vsnprintf(text->data + text->length, (size_t)count + 1, format, again);
+        text->length += (size_t)count;
+    }
+    va_end(again);
+}
+
 void td_text_add(td_text *text, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    int count = vsnprintf(NULL, 0, format, arguments);
+    td_text_add_list(text, format, arguments);
     va_end(arguments);
-    if (count >= 0 && reserve(text, (size_t)count)) {
-        va_start(arguments, format);
-        vsnprintf(text->data + text->length, (size_t)count + 1, format, arguments);
-        va_end(arguments);
-        text->length += (size_t)count;
+}
+
+void td_copy_abridged(char *target, size_t size, const char *text) {
+    static const char GAP[] = " [...] ";
+    size_t length = strlen(text);
+    size_t half = (size - sizeof GAP) / 2;
+    if (length < size) {
+        memcpy(target, text, length + 1);
+    } else {
+        snprintf(target, size, "%.*s%s%s", (int)half, text, GAP, text + length - half);
     }
+    td_make_printable(target);
 }
 
 void td_text_add_shell_word(td_text *text, const char *word) {

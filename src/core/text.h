@@ -3,6 +3,7 @@
 
 #include "core/base.h"
 
+#include <stdarg.h>
 #include <stdbool.h>
 
 /* A growing string. Start from {0}. A failed allocation shows when it is finished. */
@@ -16,6 +17,7 @@ typedef struct {
 
 void td_text_add_bytes(td_text *text, const char *bytes, size_t count);
 TD_PRINTF(2) void td_text_add(td_text *text, const char *format, ...);
+TD_PRINTF_LIST(2) void td_text_add_list(td_text *text, const char *format, va_list arguments);
 
 /* Quoted where a shell needs that. */
 void td_text_add_shell_word(td_text *text, const char *word);
@@ -30,6 +32,9 @@ const char *td_skip_byte_order_mark(const char *text);
 /* Turns white space into spaces, and other control characters and broken UTF-8 into '?'. Names
  * come from files that strangers made, and end up in terminals. */
 void td_make_printable(char *text);
+
+/* Copies it as printable text. One that is too long loses its middle, and shows that. */
+void td_copy_abridged(char *target, size_t size, const char *text);
 
 bool td_starts_with(const char *text, const char *prefix);
 bool td_ends_with(const char *text, const char *suffix);

@@ -97,12 +97,39 @@ bool td_is_json_name(const char *path) {
     return dot && strcasecmp(dot, ".json") == 0;
 }
 
-json_t *td_read_json_object(char *text, const char *name, tokdyno_error *error) {
-    /* Python writes this for a limit that there is none of. */
-    static const char NONE[] = " null    ";
-    for (char *at = text; (at = strstr(at, " Infinity"));) {
-        memcpy(at, NONE, sizeof NONE - 1);
+/* Python writes this for a limit that there is none of. */
+static void replace_infinity(char *text) {
+    bool quoted = false;
+    for (char *at = text; *at; at++) {
+        size_t sign = *at == '-';
+        if (quoted && *at == '\\' && at[1]) {
+            at++;
+        } else if (*at == '"') {
+            quoted = !quoted;
+        } else if (!quoted && td_starts_with(at + sign, "Infinity")) {
+            static const char NONE[] = {'n', 'u', 'l', 'l'};
+            memset(at, ' ', sign + strlen("Infinity"));
+            memcpy(at, NONE, sizeof NONE);
+        }
     }
+}
+
+/* JSON has one kind of number, so 16.0 is 16. Returns a new reference. */
+static json_t *with_whole_numbers(json_t *value) {
+    TD_EACH (item, value) {
+        json_array_set_new(value, item_index, with_whole_numbers(item));
+    }
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at)) {
+        json_object_iter_set_new(value, at, with_whole_numbers(json_object_iter_value(at)));
+    }
+    double number = json_real_value(value);
+    return json_is_real(value) && number == floor(number) && fabs(number) <= (double)TD_MOST_COUNT
+               ? td_json_new_whole(number)
+               : json_incref(value);
+}
+
+json_t *td_read_json_object(char *text, const char *name, tokdyno_error *error) {
+    replace_infinity(text);
     json_error_t fault;
     json_t *value = td_json_parse(text, strlen(text), 0, &fault);
     if (!json_is_object(value)) {
@@ -112,6 +139,7 @@ json_t *td_read_json_object(char *text, const char *name, tokdyno_error *error) 
         json_decref(value);
         return NULL;
     }
+    json_decref(with_whole_numbers(value));
     return value;
 }
 

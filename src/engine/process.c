@@ -1,6 +1,7 @@
 #include "engine/process.h"
 
 #include "core/clock.h"
+#include "core/text_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -50,6 +51,16 @@ static int spawn(pid_t *pid, const char *path, int channel, int log) {
     return failure;
 }
 
+/* How many processes Linux has ended for lack of memory, a cgroup's limit included. */
+static double count_oom_kills(void) {
+    static const char KEY[] = "\noom_kill ";
+    char *counters = td_read_text_file("/proc/vmstat", TD_MIB, NULL);
+    const char *line = counters ? strstr(counters, KEY) : NULL;
+    double count = line ? (double)strtoll(line + strlen(KEY), NULL, 10) : NAN;
+    free(counters);
+    return count;
+}
+
 bool td_process_start(td_process *process, const char *path, tokdyno_error *error) {
     int channel[2] = {-1, -1};
     int log[2] = {-1, -1};
@@ -58,7 +69,10 @@ bool td_process_start(td_process *process, const char *path, tokdyno_error *erro
         open_pair(channel) && open_pair(log) ? spawn(&pid, path, channel[1], log[1]) : errno;
     close_once(&channel[1]);
     close_once(&log[1]);
-    *process = (td_process){.pid = failure ? 0 : pid, .channel = channel[0], .log = log[0]};
+    *process = (td_process){.pid = failure ? 0 : pid,
+                            .channel = channel[0],
+                            .log = log[0],
+                            .oom_kills = count_oom_kills()};
     if (failure) {
         td_process_end(process);
         return TD_FAIL(error, TOKDYNO_ERROR_RUNTIME,
@@ -116,6 +130,15 @@ static const char *last_words(td_process *process) {
     return *line ? line : "no message";
 }
 
+static bool is_about_a_gpu(const char *words) {
+    static const char *const SIGNS[] = {"cuda", "rocm", "vulkan", "vk::", "metal", "sycl"};
+    bool found = false;
+    for (size_t i = 0; i < TD_COUNT(SIGNS); i++) {
+        found |= strcasestr(words, SIGNS[i]) != NULL;
+    }
+    return found;
+}
+
 static void explain_death(td_process *process, tokdyno_error *error) {
     int status = 0;
     pid_t ended = 0;
@@ -126,10 +149,15 @@ static void explain_death(td_process *process, tokdyno_error *error) {
     }
     process->pid = ended == 0 ? process->pid : 0;
     const char *words = last_words(process);
-    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) {
+    bool killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+    if (killed && count_oom_kills() > process->oom_kills) {
         td_error_set(error, TOKDYNO_ERROR_MEMORY,
-                     "the engine was killed, most likely for lack of memory; "
+                     "the system killed the engine for lack of memory; "
                      "'tokdyno predict' shows what fits");
+    } else if (killed) {
+        td_error_set(error, TOKDYNO_ERROR_RUNTIME,
+                     "the engine was killed from outside (SIGKILL); look for a user, a job's limit "
+                     "or a watcher of memory that did it");
     } else if (strstr(process->log_tail, "bad_alloc") ||
                strstr(process->log_tail, "failed to allocate") ||
                strstr(process->log_tail, "out of memory") ||
@@ -140,6 +168,8 @@ static void explain_death(td_process *process, tokdyno_error *error) {
         td_error_set(error, TOKDYNO_ERROR_RUNTIME,
                      "the engine uses instructions that this CPU lacks; build it on this machine");
     } else if (WIFSIGNALED(status)) {
+        process->asserted =
+            (WTERMSIG(status) == SIGABRT || WTERMSIG(status) == SIGFPE) && !is_about_a_gpu(words);
         td_error_set(error, TOKDYNO_ERROR_RUNTIME, "the engine crashed (%s: %s)",
                      strsignal(WTERMSIG(status)), words);
     } else {

@@ -12,6 +12,8 @@ typedef struct {
     int log;     /* its standard error */
     td_text received;
     char log_tail[2048];
+    double oom_kills; /* the system's count at the start, or NAN */
+    bool asserted;    /* whether it died of an assertion or a division by zero in its own code */
 } td_process;
 
 bool td_process_start(td_process *process, const char *path, tokdyno_error *error);

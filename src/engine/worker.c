@@ -139,6 +139,10 @@ bool td_worker_alive(const td_worker *worker) {
     return worker->process.pid > 0;
 }
 
+bool td_worker_asserted(const td_worker *worker) {
+    return worker->process.asserted;
+}
+
 double td_worker_cpu_ms(const td_worker *worker) {
     return worker->cpu_ms;
 }

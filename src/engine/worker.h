@@ -33,6 +33,9 @@ void td_worker_on_progress(td_worker *worker, void (*progress)(void *, double), 
 /* False once the process has died or been given up on. */
 bool td_worker_alive(const td_worker *worker);
 
+/* Whether it died of a failed assertion, other than a GPU's. */
+bool td_worker_asserted(const td_worker *worker);
+
 /* The CPU time that it had used at its last reply. */
 double td_worker_cpu_ms(const td_worker *worker);
 

@@ -132,13 +132,24 @@ static void derive_rates(json_t *device, bool shader_given) {
     json_object_set_new(device, "matrix_tflops", td_json_new_number(matrix));
 }
 
+/* A new object of the flags that say something else than the device does. */
+static json_t *find_changes(const json_t *device, const json_t *given) {
+    json_t *changes = json_object();
+    for (size_t i = 0; i < TD_COUNT(KEYS); i++) {
+        json_t *value = td_json_at(given, KEYS[i]);
+        bool same = json_equal(value, td_json_at(device, KEYS[i])) ||
+                    td_json_number(value, "") == td_json_number(device, KEYS[i]);
+        json_object_set(changes, KEYS[i], same ? NULL : value);
+    }
+    return changes;
+}
+
 static void apply_flags(json_t *device, const json_t *given) {
     double listed = td_json_number(device, "fp16_tflops");
     bool known = td_json_at(device, "device_id") != NULL;
     for (size_t i = 0; i < TD_COUNT(KEYS); i++) {
         json_t *value = td_json_at(given, KEYS[i]);
-        if (value && i < DEFINING_KEYS &&
-            td_json_number(device, KEYS[i]) != td_json_number(value, "")) {
+        if (value && i < DEFINING_KEYS) {
             json_object_del(device, "device_id");
         }
         json_object_set(device, KEYS[i], value);
@@ -189,6 +200,19 @@ static bool check_device(const json_t *device, tokdyno_error *error) {
                    name);
 }
 
+/* A CPU's speed follows from its cores if those are known, and any other's from its rates. */
+static bool check_rates(const json_t *device, const json_t *given, tokdyno_error *error) {
+    bool by_cores = is(device, "backend", "cpu") && td_json_at(device, "cores");
+    if (by_cores && (td_json_at(given, "fp16_tflops") || td_json_at(given, "shader_tflops"))) {
+        return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                       "the compute of this CPU follows from its cores; give --cores, and leave "
+                       "out --tflops and --shader-tflops");
+    }
+    return by_cores || !td_json_at(given, "cores") ||
+           TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                   "--cores applies to a CPU; give --tflops in its place, or --backend cpu");
+}
+
 json_t *td_specify_device(const char *name, const tokdyno_request *request, const json_t *devices,
                           const json_t *measurements, tokdyno_error *error) {
     bool in_file = td_is_json_name(name) || strchr(name, '/');
@@ -198,8 +222,6 @@ json_t *td_specify_device(const char *name, const tokdyno_request *request, cons
     if (!device) {
         return NULL;
     }
-    bool shader_given = td_json_at(in_file ? device : NULL, "shader_tflops") ||
-                        td_json_at(request->given, "shader_tflops");
     const json_t *given = request->given;
     if (td_json_at(device, "device_id") && td_json_at(given, "form_factor") &&
         is(given, "form_factor", "laptop") != is(device, "form_factor", "laptop")) {
@@ -209,13 +231,17 @@ json_t *td_specify_device(const char *name, const tokdyno_request *request, cons
         json_decref(device);
         return NULL;
     }
-    apply_flags(device, given);
+    json_t *changes = find_changes(device, given);
+    bool shader_given = td_json_at(in_file ? device : changes, "shader_tflops") ||
+                        td_json_at(changes, "shader_tflops");
+    apply_flags(device, changes);
     fill_defaults(device, measurements);
     if (in_file || !*name || shader_given) {
         derive_rates(device, shader_given);
     }
     json_object_del(device, "chip");
-    if (!check_device(device, error)) {
+    json_decref(changes);
+    if (!check_device(device, error) || !check_rates(device, given, error)) {
         json_decref(device);
         return NULL;
     }

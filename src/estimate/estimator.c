@@ -60,6 +60,8 @@ td_estimator *td_estimator_open(const tokdyno_request *request, const td_knowled
     made->calibration = td_read_calibration(made->fitted);
     made->hardware = td_describe_hardware(request, devices, made->measurements, error);
     made->rig = td_rig_of(made->hardware);
+    made->listed_memory_gb = td_json_number(
+        td_json_find(devices, "device_id", td_json_text(made->hardware, "id")), "memory_gb");
     if (td_json_at(made->hardware, "id") && !td_json_flag(made->hardware, "announced")) {
         find_samples(made, known, devices);
     }

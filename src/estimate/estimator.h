@@ -10,6 +10,7 @@ typedef struct td_estimator {
     td_calibration calibration;
     json_t *hardware; /* as in a result */
     td_rig rig;
+    double listed_memory_gb; /* the catalog's own figure, or NAN */
     td_sample *samples;
     size_t sample_count;
 } td_estimator;

@@ -17,15 +17,33 @@ bool td_asks_for_other_hardware(const tokdyno_request *request) {
 
 static bool check_flags(const tokdyno_request *request, tokdyno_error *error) {
     for (const td_option *option = TD_OPTIONS; option->key; option++) {
-        if (td_list_has("devices tensor_split tensor_buft_overrides n_threads rpc", " ",
-                        option->key) &&
+        if (td_list_has("devices tensor_split tensor_buft_overrides n_threads rpc max_time refresh",
+                        " ", option->key) &&
             td_json_at(request->given, option->key)) {
             return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
                            "%s applies to this machine only; leave it out with other hardware",
-                           option->short_name);
+                           td_option_flag(option));
         }
     }
     return true;
+}
+
+bool td_check_engine_flags(const tokdyno_request *request, const json_t *rows,
+                           tokdyno_error *error) {
+    bool reads_a_file = false;
+    TD_EACH (row, rows) {
+        reads_a_file |= td_json_at(row, "source") && !td_json_at(row, "source.config");
+    }
+    const char *engine = td_json_text(request->values, "engine");
+    if (!reads_a_file && strcmp(engine, "llama") != 0) {
+        return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                       "estimates for other hardware are of llama.cpp, and there is none for "
+                       "'%s'; leave out --engine",
+                       engine);
+    }
+    return reads_a_file || !td_json_at(request->given, "timeout") ||
+           TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                   "no engine runs for this estimate; leave out --timeout");
 }
 
 static bool has_own_memory(const json_t *device) {
@@ -104,6 +122,13 @@ json_t *td_describe_hardware(const tokdyno_request *request, const json_t *catal
                             "in system RAM, use --ram and --ram-bandwidth");
     }
     bool spills = in_a_pc || ram;
+    if (ram_bandwidth && !spills && !td_json_at(request->given, "n_gpu_layers") &&
+        !td_json_at(request->given, "n_cpu_moe")) {
+        json_decref(devices);
+        return TD_FAIL_NULL(error, TOKDYNO_ERROR_USAGE,
+                            "a server's card spills into RAM only if you name some; add --ram, or "
+                            "leave out --ram-bandwidth");
+    }
     return json_pack("{so sO? sO? sb sb sO? so so}", "name", name_of(devices, alike), "id",
                      alike ? td_json_at(devices, "0.device_id") : NULL, "backend",
                      td_json_at(devices, "0.backend"), "announced", announced, "spills", spills,

@@ -11,3 +11,8 @@ json_t *td_describe_hardware(const tokdyno_request *request, const json_t *devic
                              const json_t *measurements, tokdyno_error *error);
 
 td_rig td_rig_of(const json_t *hardware);
+
+/* For other hardware, an engine only reads the headers of files. Where `rows` have none, this
+ * refuses the flags that are about it. */
+bool td_check_engine_flags(const tokdyno_request *request, const json_t *rows,
+                           tokdyno_error *error);

@@ -63,7 +63,8 @@ static char decimal_mark(const char *text, bool whole, td_cells row, bool *ambig
 
 /* Spreadsheets write the decimal mark of their country, and may group digits. */
 static reading read_number(const char *text, bool whole, td_cells row, double *number) {
-    static const char *const GROUPERS[] = {",", ".", " ", "'", "\xc2\xa0", "\xe2\x80\xaf"};
+    static const char *const GROUPERS[] = {",",           ".", " ", "'", "\xc2\xa0", "\xe2\x80\xaf",
+                                           "\xe2\x80\x99"};
     bool ambiguous = false;
     char mark = decimal_mark(text, whole, row, &ambiguous);
     char plain[64] = "";
@@ -102,8 +103,13 @@ static bool read_cell(td_cells row, const char *heading, td_cell_kind kind, json
         return true;
     }
     if (kind == TD_TEXT_CELL) {
-        *value = json_is_string(cell) ? json_incref(cell) : NULL;
-        return true;
+        /* A converter may have made a number of a commit or a name that is all digits. */
+        *value = json_is_integer(cell)
+                     ? td_json_new_format("%lld", (long long)json_integer_value(cell))
+                 : json_is_string(cell) ? json_incref(cell)
+                                        : NULL;
+        return *value || (json_is_real(cell) && json_real_value(cell) == 0) ||
+               TD_FAIL(error, TOKDYNO_ERROR_INPUT, "%s is not text; put it in quotes", heading);
     }
     double number = td_json_number(cell, "");
     reading read = *text ? read_number(text, kind == TD_WHOLE_CELL, row, &number) : PLAIN;

@@ -19,7 +19,7 @@ typedef struct {
     const char *format;
     td_text out;
     json_t *table; /* for Markdown */
-    int64_t count;
+    int64_t count, with_prompts, shortened;
 } exporter;
 
 static bool writes(const exporter *to, const char *format) {
@@ -33,11 +33,12 @@ static char *spell_out(const json_t *record) {
 }
 
 /* The whole record, so that importing loses nothing. Too long a one first gives up its bulk. */
-static json_t *record_cell(json_t *record) {
+static json_t *record_cell(exporter *to, json_t *record) {
     static const char *const BULK[] = {"ops", "by_layer", "tokenizer"};
     json_t *copy = json_copy(record);
     json_object_del(copy, "id");
     char *text = spell_out(copy);
+    to->shortened += text && strlen(text) > LONGEST_CELL;
     for (size_t i = 0; i < TD_COUNT(BULK) && text && strlen(text) > LONGEST_CELL; i++) {
         json_object_del(copy, BULK[i]);
         json_object_set_new(copy, "partial", json_true());
@@ -51,7 +52,8 @@ static json_t *record_cell(json_t *record) {
 }
 
 /* The headings, for a NULL record. */
-static void add_csv_row(td_text *out, json_t *record) {
+static void add_csv_row(exporter *to, json_t *record) {
+    td_text *out = &to->out;
     for (const td_column *column = TD_COLUMNS; column->path; column++) {
         td_text_add(out, "%s", record ? "" : column->path);
         td_report_csv_cell(out, td_json_at(record, column->path));
@@ -64,7 +66,7 @@ static void add_csv_row(td_text *out, json_t *record) {
             td_text_add(out, ",");
         }
     }
-    json_t *whole = record ? record_cell(record) : NULL;
+    json_t *whole = record ? record_cell(to, record) : NULL;
     td_report_csv_cell(out, whole);
     json_decref(whole);
     td_text_add(out, record ? "\n" : "record\n");
@@ -74,9 +76,11 @@ static void add_markdown_row(json_t *table, const json_t *record) {
     json_t *row = td_table_add_row(table);
     for (const td_column *column = TD_COLUMNS; column->path; column++) {
         if (column->heading) {
-            td_table_add_cell(row, "%s",
-                              record ? td_show_setting(td_json_at(record, column->path)).text
-                                     : column->heading);
+            td_text cell = {0};
+            td_text_add(&cell, "%s", record ? "" : column->heading);
+            td_add_setting(&cell, td_json_at(record, column->path));
+            td_table_add_cell(row, "%s", cell.length ? cell.data : "");
+            free(td_text_finish(&cell));
         }
         if (strcmp(column->path, "model.name") == 0) {
             td_text flags = {0};
@@ -90,7 +94,7 @@ static void add_markdown_row(json_t *table, const json_t *record) {
 static void add_record(json_t *record, void *user) {
     exporter *to = user;
     if (writes(to, "csv")) {
-        add_csv_row(&to->out, record);
+        add_csv_row(to, record);
     } else if (writes(to, "md")) {
         add_markdown_row(to->table, record);
     } else if (writes(to, "jsonl")) {
@@ -104,6 +108,7 @@ static void add_record(json_t *record, void *user) {
         td_text_add_json(&to->out, record, EXACT);
     }
     to->count++;
+    to->with_prompts += !writes(to, "md") && td_json_at(record, "generate.prompt");
 }
 
 static const char *choose_format(const tokdyno_request *request) {
@@ -121,7 +126,7 @@ static char *render(exporter *to, td_history *history, const json_t *filter, int
     if (writes(to, "json")) {
         td_text_add(&to->out, "{\"schema\":%d,\"kind\":\"history\",\"results\":[", TD_SCHEMA);
     } else if (writes(to, "csv")) {
-        add_csv_row(&to->out, NULL);
+        add_csv_row(to, NULL);
     } else if (writes(to, "md")) {
         to->table = json_array();
         add_markdown_row(to->table, NULL);
@@ -137,6 +142,20 @@ static char *render(exporter *to, td_history *history, const json_t *filter, int
     return text;
 }
 
+static void warn_of_contents(const exporter *to, json_t *warnings) {
+    if (to->with_prompts > 0) {
+        td_warn(warnings, "holds_prompts", "To share results without them, use 'tokdyno report'.",
+                "This export holds the prompts and generated texts of %lld of its results.",
+                (long long)to->with_prompts);
+    }
+    if (to->shortened > 0) {
+        td_warn(warnings, "export_partial", "Export as JSON to keep everything.",
+                "A cell of a spreadsheet is too small for %lld of these results, so their "
+                "operations or other details are left out.",
+                (long long)to->shortened);
+    }
+}
+
 bool td_export_command(const tokdyno_request *request, json_t *document, tokdyno_error *error) {
     const char *file = td_json_text(request->given, "file");
     bool to_file = *file && strcmp(file, "-") != 0;
@@ -146,8 +165,10 @@ bool td_export_command(const tokdyno_request *request, json_t *document, tokdyno
     exporter to = {.format = choose_format(request)};
     char *text =
         filter ? render(&to, history, filter, td_json_int(request->given, "limit"), error) : NULL;
-    bool ok = text && (!to_file || td_write_output_file(file, text, error));
+    bool ok = text && (!to_file || td_write_private_file(file, text, error));
     if (ok) {
+        td_history_warn_of_damage(history, td_json_at(document, "warnings"));
+        warn_of_contents(&to, td_json_at(document, "warnings"));
         json_object_set_new(document, "exported", json_integer(to.count));
         ok = json_object_set_new(document, to_file ? "file" : "text",
                                  json_string_nocheck(to_file ? file : text)) == 0 ||

@@ -93,6 +93,14 @@ static bool import_row(td_importer *in, const json_t *headings, const json_t *ce
             "the row does not have %zu whole cells, as its headings do; mend or remove it",
             json_array_size(headings));
     }
+    /* An editor of tables pads a line of the log to the width of a row. */
+    size_t filled = 0;
+    TD_EACH (cell, cells) {
+        filled += json_string_length(cell) > 0 && cell_index > 0;
+    }
+    if (filled == 0) {
+        return true;
+    }
     td_cells row = {.cells = json_copy(shared)};
     TD_EACH (heading, headings) {
         json_object_set(row.cells, json_string_value(heading),

@@ -85,6 +85,7 @@ static bool list(const tokdyno_request *request, td_history *history, const json
     bool ok = td_history_count(history, filter, &matching, error) &&
               td_history_each(history, filter, all ? 0 : td_json_int(request->values, "limit"),
                               keep_record, td_json_at(document, "results"), error);
+    matching -= td_history_warn_of_damage(history, td_json_at(document, "warnings"));
     json_object_update_new(document,
                            json_pack("{sI sb sb}", "matching", (json_int_t)matching, "filtered",
                                      json_object_size(filter) > 0, "by_id", by_id));

@@ -4,9 +4,10 @@
 #include "core/calendar.h"
 #include "core/paths.h"
 #include "core/result.h"
-#include "report/views.h"
+#include "history/llama_bench_settings.h"
 #include "store/digest.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,95 +43,25 @@ static const struct {
     {"tensor_buft_overrides", "ot", "settings.tensor_buft_overrides", TD_TEXT_CELL},
 };
 
-/* 1, 0, or -1 for "auto", from a number, a boolean or a word. -2 where there is none. */
-static int read_switch(const json_t *cell) {
-    const char *text = td_json_text(cell, "");
-    if (json_is_true(cell) || td_json_int(cell, "") == 1 ||
-        td_list_has("1 true TRUE True on", " ", text)) {
-        return 1;
-    }
-    if (json_is_false(cell) || td_json_int(cell, "") == 0 ||
-        td_list_has("0 false FALSE False off", " ", text)) {
-        return 0;
-    }
-    return json_is_integer(cell) || td_list_has("-1 auto", " ", text) ? -1 : -2;
-}
-
-/* Older builds had a column for each back end, and one switch for the cache's type. */
-static void copy_switches(const json_t *cells, json_t *record) {
-    static const char *const BACK_ENDS[][2] = {
-        {"cuda", "CUDA"},       {"metal", "Metal"}, {"vulkan", "Vulkan"}, {"opencl", "OpenCL"},
-        {"kompute", "Kompute"}, {"sycl", "SYCL"},   {"rpc", "RPC"},       {"blas", "BLAS"}};
-    static const char *const FLASH[] = {"auto", "off", "on"};
-    for (size_t i = 0; i < TD_COUNT(BACK_ENDS) && !td_json_at(record, "imported.backends"); i++) {
-        bool last = i + 1 == TD_COUNT(BACK_ENDS);
-        if (read_switch(td_json_at(cells, BACK_ENDS[i][0])) == 1) {
-            td_json_set_at(record, "imported.backends", json_string(BACK_ENDS[i][1]));
-        } else if (last && td_json_at(cells, "cuda")) {
-            td_json_set_at(record, "imported.backends", json_string("CPU"));
-        }
-    }
-    int flash = read_switch(td_json_at(cells, td_json_at(cells, "fa") ? "fa" : "flash_attn"));
-    if (flash >= -1) {
-        td_json_set_at(record, "settings.flash_attn", json_string(FLASH[flash + 1]));
-    }
-    int half = read_switch(td_json_at(cells, "f16_kv"));
-    if (half >= 0) {
-        td_json_set_at(record, "settings.type_k", json_string(half ? "f16" : "f32"));
-        td_json_set_at(record, "settings.type_v", json_string(half ? "f16" : "f32"));
-    }
-    json_t *settings = td_json_at(record, "settings");
-    if (!strpbrk(td_json_text(settings, "tensor_split"), "123456789")) {
-        json_object_del(settings, "tensor_split");
-    }
-    if (strcmp(td_json_text(settings, "tensor_buft_overrides"), "none") == 0) {
-        json_object_del(settings, "tensor_buft_overrides");
-    }
-}
-
-/* Settings that tokdyno lacks, where they are not as usual, or like rows would look the same. */
-static void copy_other_flags(const json_t *cells, json_t *record) {
-    static const char *const OTHERS[][4] = {
-        {"no_kv_offload", "nkvo", "-nkvo", "0 false FALSE"},
-        {"embeddings", "embd", "-embd", "0 false FALSE"},
-        {"split_mode", "sm", "-sm", "layer"},
-        {"main_gpu", "main_gpu", "-mg", "0"},
-        {"use_mmap", "mmap", "-mmp", "1 true TRUE"},
-        {"load_mode", "lm", "-lm", "auto mmap"},
-        {"no_op_offload", "nopo", "-nopo", "0 false FALSE"},
-        {"no_host", "noh", "--no-host", "0 false FALSE"},
-        {"fit_target", "fitt", "-fitt", "0"},
-        {"fit_min_ctx", "fitc", "-fitc", "0"},
-        {"lazy_mode", "lazy_mode", "-lzm", "auto"},
-        {"cpu_strict", "cpu_strict", "--cpu-strict", "0 false FALSE"},
-        {"poll", "poll", "--poll", "50"},
-        {"cpu_mask", "cpu_mask", "-C", "0x0"}};
-    td_text flags = {0};
-    for (size_t i = 0; i < TD_COUNT(OTHERS); i++) {
-        const json_t *cell = td_json_at(cells, OTHERS[i][td_json_at(cells, OTHERS[i][0]) ? 0 : 1]);
-        td_setting_label value = td_show_setting(json_is_boolean(cell) ? NULL : cell);
-        const char *text = json_is_boolean(cell) ? (json_is_true(cell) ? "1" : "0") : value.text;
-        if (*text && !td_list_has(OTHERS[i][3], " ", text)) {
-            td_text_add(&flags, "%s%s %s", flags.length ? " " : "", OTHERS[i][2], text);
-        }
-    }
-    td_json_set_at(record, "imported.flags", td_json_new_text(flags.data));
-    free(td_text_finish(&flags));
-}
-
-/* pp512, tg 128, pp512+tg128, any of them with " @ d4096". */
+/* pp512, tg 128, pp512+tg128, any of them with " @ d4096". ik_llama.cpp writes a depth as @pp4096.
+ */
 static bool copy_test_name(const char *name, json_t *record, tokdyno_error *error) {
-    static const char *const PARTS[][2] = {{"pp", "n_prompt"}, {"tg", "n_gen"}, {"d", "n_depth"}};
+    static const char *const PARTS[][2] = {
+        {"pp", "n_prompt"}, {"tg", "n_gen"}, {"d", "n_depth"}, {"pp", "n_depth"}};
+    json_t *settings = td_json_at(record, "settings");
     const char *at = name;
     for (size_t i = 0; i < TD_COUNT(PARTS); i++) {
-        at += strspn(at, " +@");
-        long long tokens = 0;
-        if (td_starts_with(at, PARTS[i][0])) {
+        bool is_depth = strcmp(PARTS[i][1], "n_depth") == 0;
+        const char *part = at + strspn(at, is_depth ? " @" : " +");
+        if (td_starts_with(part, PARTS[i][0]) &&
+            (!is_depth || memchr(at, '@', (size_t)(part - at)))) {
             char *end = NULL;
-            tokens = strtoll(at + strlen(PARTS[i][0]), &end, 10);
+            long long tokens = strtoll(part + strlen(PARTS[i][0]), &end, 10);
+            json_object_set_new(settings, PARTS[i][1], json_integer(tokens));
             at = end;
+        } else if (i + 1 < TD_COUNT(PARTS)) {
+            json_object_set_new(settings, PARTS[i][1], json_integer(0));
         }
-        json_object_set_new(td_json_at(record, "settings"), PARTS[i][1], json_integer(tokens));
     }
     return !*at ||
            TD_FAIL(error, TOKDYNO_ERROR_INPUT,
@@ -138,17 +69,40 @@ static bool copy_test_name(const char *name, json_t *record, tokdyno_error *erro
                    name);
 }
 
-/* Markdown has "MEAN ± DEVIATION", where the sign may have been mangled. */
+/* The length of the "±" that starts here, or 0. Read in another encoding, it is a word of its own
+ * with no ASCII letter or digit. */
+static size_t plus_minus_length(const char *at, bool starts_word) {
+    static const char *const SIGNS[] = {"\xc2\xb1", "+/-", "+-", "&plusmn;", "&#177;"};
+    size_t word = starts_word ? strcspn(at, " ") : 0;
+    bool mangled = word > 0 && at[word] == ' ';
+    for (size_t i = 0; i < word; i++) {
+        mangled &= at[i] == '?' || (unsigned char)at[i] >= 0x80;
+    }
+    for (size_t i = 0; !mangled && i < TD_COUNT(SIGNS); i++) {
+        if (td_starts_with(at, SIGNS[i])) {
+            return strlen(SIGNS[i]);
+        }
+    }
+    /* Or it was dropped, and its spaces are left. */
+    return mangled ? word : starts_word && *at == ' ' && isdigit((unsigned char)at[1]);
+}
+
+/* Markdown has "MEAN ± DEVIATION". Each part must then be a number, all of it. */
 static void split_rate(json_t *cells) {
-    static const char DIGITS[] = "0123456789.,";
     const char *text = td_json_text(cells, "t/s");
-    size_t length = strspn(text, DIGITS);
-    const char *deviation = text + length + strcspn(text + length, "0123456789");
-    bool parted = text[length] == ' ' ? deviation > text + length + 1 || !*deviation
-                                      : deviation > text + length && !strchr("eE", text[length]);
-    length = parted && length > 0 ? length : strlen(text);
+    size_t length = 0;
+    size_t sign = 0;
+    while (text[length] &&
+           !(sign = plus_minus_length(text + length, length > 0 && text[length - 1] == ' '))) {
+        length++;
+    }
+    const char *deviation = text + length + sign + strspn(text + length + sign, " ");
+    while (length > 0 && text[length - 1] == ' ') {
+        length--;
+    }
     json_object_set_new(cells, "avg_ts", json_stringn(text, length));
-    json_object_set_new(cells, "stddev_ts", json_string(text[length] ? deviation : ""));
+    json_object_set_new(cells, "stddev_ts",
+                        json_string(td_list_has("nan -nan", " ", deviation) ? "" : deviation));
 }
 
 static json_t *read_rate(td_cells row, double tokens, tokdyno_error *error) {
@@ -190,22 +144,32 @@ static json_t *read_rate(td_cells row, double tokens, tokdyno_error *error) {
 }
 
 /* Markdown rounds these, like "3.56 GiB" and "6.74 B". */
-static void copy_rounded(const json_t *cells, const char *heading, json_t *record,
-                         const char *path) {
+static bool copy_rounded(const json_t *cells, const char *heading, json_t *record, const char *path,
+                         tokdyno_error *error) {
     static const struct {
-        const char *name;
+        const char *heading, *name;
         double size;
-    } UNITS[] = {{" MiB", 0x1p20}, {" GiB", 0x1p30}, {" M", 1e6}, {" B", 1e9}};
+    } UNITS[] = {{"size", "MiB", 0x1p20}, {"size", "GiB", 0x1p30}, {"size", "TiB", 0x1p40},
+                 {"params", "M", 1e6},    {"params", "B", 1e9},    {"params", "T", 1e12}};
     const char *text = td_json_text(cells, heading);
-    for (size_t i = 0; i < TD_COUNT(UNITS); i++) {
-        if (td_ends_with(text, UNITS[i].name)) {
-            json_t *number =
-                json_loadb(text, strlen(text) - strlen(UNITS[i].name), JSON_DECODE_ANY, NULL);
+    size_t digits = strspn(text, "0123456789.,");
+    for (size_t i = 0; digits > 0 && i < TD_COUNT(UNITS); i++) {
+        if (strcmp(heading, UNITS[i].heading) == 0 &&
+            strcmp(text + digits + strspn(text + digits, " "), UNITS[i].name) == 0) {
+            json_t *number = json_pack("{ss%}", heading, text, digits);
+            bool ok = td_copy_cell((td_cells){.cells = number}, heading, TD_NUMBER_CELL, number,
+                                   "value", error);
             td_json_set_at(record, path,
-                           td_json_new_whole(UNITS[i].size * td_json_number(number, "")));
+                           td_json_new_whole(UNITS[i].size * td_json_number(number, "value")));
             json_decref(number);
+            return ok;
         }
     }
+    /* A cell like "-" or "..." claims nothing. */
+    return !strpbrk(text, "0123456789") ||
+           TD_FAIL(error, TOKDYNO_ERROR_INPUT,
+                   "%s is '%.40s', which is not a number with its unit; write it like %s", heading,
+                   text, strcmp(heading, "size") == 0 ? "3.56 GiB" : "6.74 B");
 }
 
 /* From what every format with a time has, and no spreadsheet changes. Markdown has no time, so
@@ -235,10 +199,11 @@ static bool copy_fields(td_cells row, json_t *record, tokdyno_error *error) {
             return false;
         }
     }
-    copy_switches(row.cells, record);
-    copy_other_flags(row.cells, record);
-    copy_rounded(row.cells, "size", record, "model.tensor_bytes");
-    copy_rounded(row.cells, "params", record, "model.parameters");
+    if (!td_copy_switches(row, record, error) ||
+        !copy_rounded(row.cells, "size", record, "model.tensor_bytes", error) ||
+        !copy_rounded(row.cells, "params", record, "model.parameters", error)) {
+        return false;
+    }
     const char *file = td_json_text(record, "model.files.0");
     const char *backslash = strrchr(file, '\\');
     const char *name = *file ? td_base_name(backslash ? backslash + 1 : file)
@@ -280,6 +245,12 @@ json_t *td_llama_bench_record(td_cells row, tokdyno_error *error) {
     }
     const char *alone = prompt > 0 ? "prefill_tok_s" : "decode_tok_s";
     json_object_set_new(record, "uid", uid_of(record, row.cells, td_json_number(rate, "mean")));
+    /* After the uid, which must stay what it was for results that are stored already. */
+    if (!td_copy_loading(row, record, error)) {
+        json_decref(rate);
+        json_decref(record);
+        return NULL;
+    }
     /* Its JSON has the samples, and may replace the same test from its CSV. */
     json_object_set(record, "partial", td_json_at(rate, "samples") ? NULL : json_true());
     json_object_set_new(record, prompt > 0 && generated > 0 ? "combined_tok_s" : alone, rate);

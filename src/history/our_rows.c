@@ -4,6 +4,7 @@
 #include "core/options.h"
 #include "core/paths.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static bool copy_setting(td_cells row, const char *heading, const td_option *option, json_t *record,
@@ -17,12 +18,13 @@ static bool copy_setting(td_cells row, const char *heading, const td_option *opt
 /* CSV has a column for each, and Markdown has them as flags. */
 static bool copy_settings(td_cells row, json_t *record, tokdyno_error *error) {
     td_cells flags = {.cells = json_object()};
-    td_path words = td_path_of("%s", td_json_text(row.cells, "flags"));
-    for (char *rest = words.text; rest;) {
+    char *words = strdup(td_json_text(row.cells, "flags"));
+    for (char *rest = words; rest;) {
         const char *flag = strsep(&rest, " ");
         json_object_set_new(flags.cells, flag, json_string(strsep(&rest, " ")));
     }
-    bool ok = true;
+    bool ok = words || TD_FAIL(error, TD_NO_MEMORY);
+    free(words);
     for (const td_option *option = TD_OPTIONS; ok && option->key; option++) {
         ok = !td_is_result_setting(option) ||
              (copy_setting(row, td_path_of("settings.%s", option->key).text, option, record,

@@ -144,6 +144,12 @@ void td_job_progress(td_job *job, const char *activity, double fraction) {
     job->request->progress(job->request->progress_user, activity, fmin(fraction, 1));
 }
 
+void td_job_row_done(const td_job *job) {
+    if (job->request->on_row && job->row + 1 < json_array_size(job->rows)) {
+        job->request->on_row(job->document);
+    }
+}
+
 void td_job_notice(const td_job *job, const char *text) {
     if (*text && job->request->progress) {
         job->request->progress(job->request->progress_user, text, TOKDYNO_NOTICE);

@@ -51,6 +51,9 @@ td_scope td_job_scope(const td_job *job, int64_t threads);
 /* `activity` must outlive the job. Later fractions from a worker are shown under it too. */
 void td_job_progress(td_job *job, const char *activity, double fraction);
 
+/* Shows the results so far, unless the current row is the last. */
+void td_job_row_done(const td_job *job);
+
 /* Something that the user must see now. Nothing for "". */
 void td_job_notice(const td_job *job, const char *text);
 
@@ -83,8 +86,9 @@ typedef struct {
     json_t *source;
     json_t *settings;
     json_t *result;
-    json_t *warnings;  /* a member of the result */
-    const char *stage; /* "load" or "inference", for an error */
+    json_t *warnings;   /* a member of the result */
+    const char *stage;  /* "load" or "inference", for an error */
+    bool load_asserted; /* whether the engine failed an assertion while it loaded the model */
 } td_row;
 
 /* The second gives the result its warnings and its error, which may be NULL, and hands it over. */
@@ -95,6 +99,10 @@ json_t *td_finish_row(td_row *row, const tokdyno_error *failure);
  * reply. The members of its `instead` replace settings. */
 json_t *td_row_open_model(td_row *row, td_worker *worker, json_t *request, double limit_ms,
                           tokdyno_error *error);
+
+/* Call it when the row has failed. If its load failed an assertion, and the header alone fails one
+ * too, it replaces `error` with one that blames the file. */
+void td_row_check_header(td_job *job, td_row *row, tokdyno_error *error);
 
 /* Sends a request that runs the model. Keeps the peak memory, in case a later one kills it. */
 json_t *td_row_run(td_row *row, td_worker *worker, json_t *request, tokdyno_error *error);

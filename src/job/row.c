@@ -47,18 +47,38 @@ json_t *td_row_open_model(td_row *row, td_worker *worker, json_t *request, doubl
                                                   ? td_source_for_worker(row->source)
                                                   : json_incref(row->source),
                                               "settings", settings));
-    json_t *reply = td_worker_call(worker, request, limit_ms, error);
+    bool reads_weights = strcmp(td_json_text(request, "op"), "load") == 0;
+    tokdyno_error failure;
+    json_t *reply = td_worker_call(worker, request, limit_ms, &failure);
     td_row_note_model(row, reply);
-    /* llama.cpp meets many impossible values in a header with an assertion. */
-    bool asserted = !reply && !td_worker_alive(worker) && error->code == TOKDYNO_ERROR_RUNTIME &&
-                    strstr(error->message, "the engine crashed");
-    if (asserted) {
-        td_error_set(error, TOKDYNO_ERROR_INPUT,
-                     "%s while opening %s; its header may be damaged, so download it again, or try "
-                     "other settings or a newer engine",
-                     error->message, td_json_text(row->source, "name"));
+    if (reply) {
+        return reply;
     }
-    return reply;
+    /* llama.cpp meets many impossible values in a header with an assertion. */
+    bool asserted = failure.code == TOKDYNO_ERROR_RUNTIME && td_worker_asserted(worker);
+    row->load_asserted = asserted && reads_weights;
+    if (asserted && !reads_weights) {
+        return TD_FAIL_NULL(error, TOKDYNO_ERROR_INPUT,
+                            "%s while opening %s; its header may be damaged, so download it again, "
+                            "or try other settings or a newer engine",
+                            failure.message, td_json_text(row->source, "name"));
+    }
+    bool lacks_remedy = failure.code == TOKDYNO_ERROR_RUNTIME && !strchr(failure.message, ';');
+    return TD_FAIL_NULL(error, failure.code, "%s%s", failure.message,
+                        lacks_remedy ? "; try other settings or another engine" : "");
+}
+
+void td_row_check_header(td_job *job, td_row *row, tokdyno_error *error) {
+    tokdyno_error failure;
+    td_worker *worker = row->load_asserted ? td_job_start_worker(job, &failure) : NULL;
+    json_t *reply = worker ? td_row_open_model(row, worker, json_pack("{ss}", "op", "open"),
+                                               TD_QUICK_MS, &failure)
+                           : NULL;
+    if (worker && !reply && failure.code == TOKDYNO_ERROR_INPUT) {
+        *error = failure;
+    }
+    json_decref(reply);
+    td_worker_stop(worker);
 }
 
 json_t *td_row_run(td_row *row, td_worker *worker, json_t *request, tokdyno_error *error) {

@@ -5,6 +5,7 @@
 #include "measure/suite.h"
 #include "predict/experience.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { LOAD, SPEED, GENERATE, TOKENIZER, EMBED, SUITES };
@@ -46,6 +47,59 @@ static const char *obstacle(const json_t *model, size_t suite) {
     return suite == EMBED && !embeds ? "it is not an embedding model" : NULL;
 }
 
+/* The suites that use a flag. All that run the model use those that are not listed. */
+static unsigned suites_using(const td_option *option) {
+    static const struct {
+        const char *keys;
+        unsigned suites;
+    } USES[] = {{"temperatures seed", 1U << GENERATE},
+                {"prompt prompt_file", 1U << GENERATE | 1U << TOKENIZER | 1U << EMBED},
+                {"n_prompt", 1U << SPEED | 1U << LOAD | 1U << EMBED},
+                {"n_gen", 1U << SPEED | 1U << LOAD | 1U << GENERATE},
+                {"n_depth", 1U << SPEED},
+                {"n_parallel", 1U << SPEED | 1U << LOAD | 1U << EMBED}};
+    for (size_t i = 0; i < TD_COUNT(USES); i++) {
+        if (td_list_has(USES[i].keys, " ", option->key)) {
+            return USES[i].suites;
+        }
+    }
+    return td_is_result_setting(option) ? ~(1U << TOKENIZER) : ~0U;
+}
+
+/* In a sweep of several models, a flag is in use if any that is asked for could use it. */
+static bool check_flags(const td_job *job, const td_row *row, const bool chosen[SUITES],
+                        tokdyno_error *error) {
+    const tokdyno_request *request = job->request;
+    bool several = td_json_at(request->given, "model.1") != NULL;
+    unsigned running = 0;
+    for (size_t i = 0; i < SUITES; i++) {
+        running |=
+            chosen[i] || (several && td_request_has_suite(request, SUITE[i].name)) ? 1U << i : 0;
+    }
+    for (const td_option *option = TD_OPTIONS; option->key; option++) {
+        /* -p 0, -n 0, -d 0 and -np 1 ask for nothing. */
+        bool asks_nothing = td_list_has("n_prompt n_gen n_depth n_parallel", " ", option->key) &&
+                            td_json_int(row->settings, option->key) == option->least;
+        if (!(option->commands & TD_BENCH) || !td_json_at(request->given, option->key) ||
+            asks_nothing || running & suites_using(option)) {
+            continue;
+        }
+        td_text names = {0};
+        for (size_t i = 0; i < SUITES; i++) {
+            if (suites_using(option) & 1U << i) {
+                td_text_add(&names, "%s%s", names.length ? ", " : "", SUITE[i].name);
+            }
+        }
+        td_error_set(error, TOKDYNO_ERROR_USAGE,
+                     "%s applies to no suite that runs here; leave it out, or add one of these to "
+                     "--suite: %s",
+                     td_option_flag(option), names.length ? names.data : "");
+        free(td_text_finish(&names));
+        return false;
+    }
+    return true;
+}
+
 static bool choose_suites(const td_job *job, const td_row *row, bool chosen[SUITES],
                           tokdyno_error *error) {
     const json_t *named = td_json_at(job->request->given, "suite");
@@ -67,14 +121,7 @@ static bool choose_suites(const td_job *job, const td_row *row, bool chosen[SUIT
     chosen[LOAD] |= td_json_at(job->request->given, "mode") != NULL;
     chosen[GENERATE] &=
         td_json_int(row->settings, "n_gen") > 0 || td_json_has_text(named, "generate");
-    if (!chosen[SPEED] && td_json_int(row->settings, "n_depth") > 0) {
-        return TD_FAIL(error, TOKDYNO_ERROR_USAGE,
-                       "-d applies to the speed suite alone; add that to --suite, or leave -d out");
-    }
-    return chosen[SPEED] || chosen[LOAD] || chosen[EMBED] ||
-           td_json_int(row->settings, "n_parallel") == 1 ||
-           TD_FAIL(error, TOKDYNO_ERROR_USAGE,
-                   "--parallel applies to the speed, load and embed suites; leave it out");
+    return check_flags(job, row, chosen, error);
 }
 
 /* Settings describe the speed suite. Without it, they must not claim lengths that nothing ran. */
@@ -117,8 +164,7 @@ bool td_bench_row(td_job *job, td_row *row, tokdyno_error *error) {
     }
     size_t left = json_array_size(names);
     json_object_set_new(row->result, "suites", names);
-    const json_t *values = job->request->values;
-    td_suite whole = {job, row, td_repeats_of(values),
+    td_suite whole = {job, row, td_repeats_of(job->request),
                       strcmp(td_json_text(row->settings, "mode"), "cold") == 0, left == 1};
     for (size_t i = 0; i < SUITES; i++) {
         td_suite one = whole;

@@ -57,7 +57,7 @@ static bool measure(td_pipeline *pipeline, json_t *repeats, tokdyno_error *error
     td_row *row = pipeline->row;
     bool cold = strcmp(td_json_text(row->settings, "mode"), "cold") == 0;
     double allowed_ms = 1e3 * td_json_number(values, "max_time");
-    td_repeats plan = td_repeats_of(values);
+    td_repeats plan = td_repeats_of(pipeline->job->request);
     double last_ms = 0;
     for (bool first = true; td_wants_another(plan, (int64_t)json_array_size(repeats),
                                              is_precise(plan, repeats), last_ms);

@@ -35,7 +35,8 @@ bool td_is_precise(td_repeats plan, const json_t *samples_ms) {
 
 bool td_wants_another(td_repeats plan, int64_t done, bool precise, double next_ms) {
     if (plan.asked > 0 || done == 0) {
-        return done < td_max(1, plan.asked);
+        return done == 0 ||
+               (done < plan.asked && (!plan.capped || td_now_ms() + next_ms <= plan.end_ms));
     }
     return !precise && done < MOST_REPEATS && td_now_ms() + next_ms <= plan.end_ms;
 }
@@ -99,6 +100,11 @@ void td_judge_samples(td_repeats plan, const char *what, const json_t *samples_m
         find_drift(what, values, count, values + count, warnings);
         free(values);
     }
+    if (plan.capped && count > 0 && (int64_t)count < plan.asked) {
+        td_warn(warnings, "imprecise", "Raise --max-time, or leave it out.",
+                "--max-time ended the repeats before the %lld that -r asks for.",
+                (long long)plan.asked);
+    }
     double width = half_width(samples_ms);
     if (plan.asked > 0 || count == 0 || width <= plan.precision) {
         return;
@@ -123,8 +129,10 @@ void td_judge_samples(td_repeats plan, const char *what, const json_t *samples_m
     }
 }
 
-td_repeats td_repeats_of(const json_t *values) {
+td_repeats td_repeats_of(const tokdyno_request *request) {
+    const json_t *values = request->values;
     return (td_repeats){td_json_int(values, "repetitions"),
                         td_json_number(values, "precision") / 100,
-                        td_now_ms() + 1e3 * td_json_number(values, "max_time")};
+                        td_now_ms() + 1e3 * td_json_number(values, "max_time"),
+                        td_json_at(request->given, "max_time") != NULL};
 }

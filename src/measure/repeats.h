@@ -1,18 +1,19 @@
 /* How often to repeat a timing, and whether its samples can be trusted. */
 #pragma once
 
-#include "core/json.h"
+#include "core/request.h"
 
 typedef struct {
     int64_t asked;    /* -r, or TD_UNKNOWN to go by the next two */
     double precision; /* 0.03 is 3% to either side */
     double end_ms;
+    bool capped; /* whether that time was given too, and so limits -r */
 } td_repeats;
 
 enum { TD_FEWEST_FOR_AN_INTERVAL = 6, TD_LATER_INFERENCES = 3 };
 
-/* From a request's values, with the time counted from now. */
-td_repeats td_repeats_of(const json_t *values);
+/* With the time counted from now. */
+td_repeats td_repeats_of(const tokdyno_request *request);
 
 /* Whether the median's interval is within the precision. */
 bool td_is_precise(td_repeats plan, const json_t *samples_ms);

@@ -24,6 +24,7 @@ bool td_report_command(const tokdyno_request *request, json_t *document, tokdyno
     ok = ok && (page ? td_write_output_file(file, page, error) : TD_FAIL(error, TD_NO_MEMORY));
     json_object_update_new(document,
                            json_pack("{sI ss}", "exported", (json_int_t)count, "file", file));
+    json_array_extend(td_json_at(document, "warnings"), td_json_at(chosen, "warnings"));
     if (count < td_json_int(chosen, "matching") && !td_json_at(request->given, "limit")) {
         td_warn(td_json_at(document, "warnings"), "truncated", "--limit takes more.",
                 "These are the last %lld of %lld results.", (long long)count,

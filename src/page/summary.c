@@ -1,9 +1,11 @@
 #include "page/summary.h"
 
+#include "core/calendar.h"
 #include "core/paths.h"
 #include "core/result.h"
 #include "history/commands.h"
-#include "page/scrub.h"
+#include "page/fields.h"
+#include "page/sentences.h"
 #include "report/views.h"
 
 #include <math.h>
@@ -11,32 +13,21 @@
 #include <string.h>
 
 typedef struct {
-    json_t *results, *secrets;
+    json_t *results;
     bool profiles;
 } gathering;
 
-/* An imported record may have anything anywhere, so only single values are copied. `paths` are
- * split by spaces. With `secrets`, texts are scrubbed. */
-static json_t *pick(const json_t *from, const char *paths, const json_t *secrets) {
+static json_t *pick(const json_t *from, td_field_kind kind, const char *paths) {
     json_t *picked = json_object();
-    td_path list = td_path_of("%s", paths);
-    for (char *rest = list.text; rest;) {
-        const char *path = strsep(&rest, " ");
-        json_t *value = td_json_at(from, path);
-        if (value && !json_is_object(value) && !json_is_array(value)) {
-            td_json_set_at(picked, path,
-                           json_is_string(value) && secrets
-                               ? td_scrub(json_string_value(value), secrets)
-                               : json_incref(value));
-        }
-    }
+    td_copy_fields(picked, from, kind, paths);
     return picked;
 }
 
-static json_t *pick_each(const json_t *items, const char *paths, const json_t *secrets) {
+/* The parts of a profile have only numbers, and tokdyno's and the engine's own words. */
+static json_t *pick_each(const json_t *items, const char *paths) {
     json_t *picked = json_array();
     TD_EACH (item, items) {
-        json_array_append_new(picked, pick(item, paths, secrets));
+        json_array_append_new(picked, pick(item, TD_LABEL_FIELD, paths));
     }
     return picked;
 }
@@ -56,15 +47,12 @@ static json_t *pick_figures(const json_t *record) {
     return figures;
 }
 
-static json_t *pick_settings(const json_t *settings, const json_t *secrets) {
+static json_t *pick_settings(const json_t *settings) {
     json_t *picked = json_object();
     for (const td_option *option = TD_OPTIONS; option->key; option++) {
-        if (td_is_result_setting(option) && td_json_at(settings, option->key)) {
-            /* A split has slashes, and is no path. */
-            json_object_update_new(
-                picked,
-                pick(settings, option->key,
-                     td_list_has("devices tensor_split", " ", option->key) ? NULL : secrets));
+        if (td_is_result_setting(option)) {
+            td_copy_fields(picked, settings,
+                           option->kind == TD_STRING ? TD_LABEL_FIELD : TD_WORD_FIELD, option->key);
         }
     }
     return picked;
@@ -90,7 +78,7 @@ static json_t *sum_layers_by_role(const json_t *ops) {
                                 td_json_new_number(td_json_number(cell, "duration_ms") +
                                                    td_json_number(op, "duration_ms")));
         } else {
-            cell = pick(op, "phase layer role duration_ms", NULL);
+            cell = pick(op, TD_LABEL_FIELD, "phase layer role duration_ms");
             json_object_set(by_key, key.text, cell);
             json_array_append_new(cells, cell);
         }
@@ -99,46 +87,60 @@ static json_t *sum_layers_by_role(const json_t *ops) {
     return cells;
 }
 
-static json_t *pick_profile(const json_t *record, const json_t *secrets) {
-    return json_pack("{so so so so so}", "phases",
-                     pick_each(td_json_at(record, "phases"),
-                               "phase duration_ms tokens tok_s bound ceiling_share", NULL),
-                     "by_layer_and_role", sum_layers_by_role(td_json_at(record, "ops")), "by_op",
-                     pick_each(td_json_at(record, "by_op"),
-                               "phase op type share bytes flops gflop_s bound ceiling_share", NULL),
-                     "ceilings",
-                     pick_each(td_json_at(record, "ceilings"),
-                               "device read_gb_s fp32_gflop_s int8_gop_s", secrets),
-                     "findings",
-                     pick_each(td_json_at(record, "findings"), "message remedy", secrets));
+static json_t *pick_profile(const json_t *record) {
+    return json_pack(
+        "{so so so so so}", "phases",
+        pick_each(td_json_at(record, "phases"),
+                  "phase duration_ms tokens tok_s bound ceiling_share"),
+        "by_layer_and_role", sum_layers_by_role(td_json_at(record, "ops")), "by_op",
+        pick_each(td_json_at(record, "by_op"),
+                  "phase op type share bytes flops gflop_s bound ceiling_share"),
+        "ceilings",
+        pick_each(td_json_at(record, "ceilings"), "device read_gb_s fp32_gflop_s int8_gop_s"),
+        "findings", pick_each(td_json_at(record, "findings"), "message remedy"));
 }
 
-static json_t *secrets_of(const json_t *record, json_t *users) {
-    static const char *const ADDRESSES[] = {"settings.rpc", "sides.0.settings.rpc", "http.url"};
-    json_t *secrets = json_copy(users);
-    for (size_t i = 0; i < TD_COUNT(ADDRESSES); i++) {
-        td_add_secret_hosts(secrets, td_json_text(record, ADDRESSES[i]));
+/* OWNER/REPO cannot be told from a folder and a file, unless it came from the Hub. */
+static json_t *pick_names(const json_t *record) {
+    json_t *picked = pick(record, TD_NAME_FIELD, "model.name engine.name");
+    const char *origin = td_json_text(record, "model.origin");
+    const char *name = td_json_text(record, "model.name");
+    if (*name && td_starts_with(origin, "hf:") && td_starts_with(origin + strlen("hf:"), name)) {
+        td_copy_fields(picked, record, TD_LABEL_FIELD, "model.name");
     }
-    return secrets;
+    return picked;
 }
 
-static json_t *pick_side(const json_t *side, const json_t *secrets) {
-    json_t *picked = pick(side, "model.name engine.name", secrets);
-    json_t *settings = pick_settings(td_json_at(side, "settings"), secrets);
+static json_t *pick_warnings(const json_t *warnings) {
+    json_t *picked = json_array();
+    TD_EACH (warning, warnings) {
+        const char *code = td_json_text(warning, "code");
+        if (!td_json_find(picked, "code", code)) {
+            json_t *entry = pick(warning, TD_WORD_FIELD, "code");
+            json_object_set_new(entry, "message", json_string(td_warning_sentence(code)));
+            json_array_append_new(picked, entry);
+        }
+    }
+    return picked;
+}
+
+static json_t *pick_side(const json_t *side) {
+    json_t *picked = pick_names(side);
+    json_t *settings = pick_settings(td_json_at(side, "settings"));
     json_object_set_new(picked, "flags", describe_flags(settings));
     json_decref(settings);
     return picked;
 }
 
 /* What the speed-up of a comparison or a tuning is between. */
-static json_t *pick_sides(const json_t *record, const json_t *secrets) {
+static json_t *pick_sides(const json_t *record) {
     json_t *tuned = td_json_at(record, "best")
                         ? json_pack("[{sO?} {sO}]", "settings", td_json_at(record, "settings"),
                                     "settings", td_json_at(record, "best"))
                         : NULL;
     json_t *sides = json_array();
     TD_EACH (side, tuned ? tuned : td_json_at(record, "sides")) {
-        json_array_append_new(sides, pick_side(side, secrets));
+        json_array_append_new(sides, pick_side(side));
     }
     json_decref(tuned);
     return sides;
@@ -146,18 +148,21 @@ static json_t *pick_sides(const json_t *record, const json_t *secrets) {
 
 static void add_summary(json_t *record, void *user) {
     const gathering *into = user;
-    json_t *secrets = secrets_of(record, into->secrets);
-    json_t *summary = pick(
-        record, "id kind created_at fit tier metric verdict peak_rss_bytes total_ms trace_overhead",
-        NULL);
-    json_object_update_new(summary,
-                           pick(record,
-                                "model.name model.parameters model.file_bytes machine.cpu.model "
-                                "hardware.name devices_used.0 engine.name engine.kind "
-                                "engine.version engine.build engine.commit imported.gpu "
-                                "imported.flags memory.total_bytes http.requests_s "
-                                "http.output_tok_s error.type error.stage error.message",
-                                secrets));
+    json_t *summary = pick_names(record);
+    td_copy_fields(summary, record, TD_WORD_FIELD,
+                   "id kind fit tier metric verdict peak_rss_bytes total_ms trace_overhead "
+                   "model.parameters model.file_bytes engine.version engine.build engine.commit "
+                   "memory.total_bytes http.requests_s http.output_tok_s error.type error.stage");
+    td_copy_fields(summary, record, TD_LABEL_FIELD,
+                   "machine.cpu.model hardware.name devices_used.0 engine.kind imported.gpu "
+                   "imported.flags");
+    int64_t created = td_parse_time(td_json_text(record, "created_at"));
+    json_object_set_new(summary, "created_at",
+                        created == TD_UNKNOWN ? NULL : json_string(td_label_utc(created).text));
+    if (td_json_at(record, "error")) {
+        td_json_set_at(summary, "error.message",
+                       json_string(td_error_sentence(td_json_text(record, "error.type"))));
+    }
     json_object_update_new(summary, pick_figures(record));
     TD_EACH (phase, td_json_at(record, "phases")) {
         if (td_list_has("prefill decode", " ", td_json_text(phase, "phase"))) {
@@ -166,22 +171,21 @@ static void add_summary(json_t *record, void *user) {
                 td_figure_predicted((td_estimate){td_json_number(phase, "tok_s"), NAN, NAN}));
         }
     }
-    json_t *settings = pick_settings(td_json_at(record, "settings"), secrets);
+    json_t *settings = pick_settings(td_json_at(record, "settings"));
     json_t *flags = describe_flags(settings);
     json_object_update_new(
         summary,
         json_pack("{so so? so? so}", "settings", settings, "flags", flags, "predicted",
                   td_json_at(record, "predicted") ? pick_figures(td_json_at(record, "predicted"))
                                                   : NULL,
-                  "warnings", pick_each(td_json_at(record, "warnings"), "code message", secrets)));
+                  "warnings", pick_warnings(td_json_at(record, "warnings"))));
     if (into->profiles && td_json_at(record, "phases")) {
-        json_object_update_new(summary, pick_profile(record, secrets));
+        json_object_update_new(summary, pick_profile(record));
     }
     if (td_json_at(record, "speedup")) {
-        json_object_set_new(summary, "sides", pick_sides(record, secrets));
+        json_object_set_new(summary, "sides", pick_sides(record));
     }
     json_array_append_new(into->results, summary);
-    json_decref(secrets);
 }
 
 json_t *td_summarize_history(const tokdyno_request *request, int64_t limit, bool profiles,
@@ -189,13 +193,13 @@ json_t *td_summarize_history(const tokdyno_request *request, int64_t limit, bool
     td_history *history = td_history_open(false, error);
     json_t *filter = history ? td_read_filter(request, history, error) : NULL;
     json_t *document = td_new_document("history", NULL);
-    gathering into = {td_json_at(document, "results"), td_list_secrets(), profiles};
+    gathering into = {td_json_at(document, "results"), profiles};
     int64_t matching = 0;
     bool ok = filter && td_history_count(history, filter, &matching, error) &&
               td_history_each(history, filter, td_json_at(filter, "ids") ? 0 : limit, add_summary,
                               &into, error);
+    matching -= td_history_warn_of_damage(history, td_json_at(document, "warnings"));
     json_object_set_new(document, "matching", json_integer(matching));
-    json_decref(into.secrets);
     json_decref(filter);
     td_history_close(history);
     if (!ok) {

@@ -1,5 +1,4 @@
-/* Stored results as the page shows them. Only what is listed gets in, and its free text is
- * scrubbed. */
+/* Stored results as the page shows them. Only known fields get in, and no stored message. */
 #pragma once
 
 #include "core/request.h"

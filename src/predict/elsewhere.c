@@ -57,6 +57,11 @@ static void make_attempt(const td_job *job, const td_row *row, const td_anatomy 
     }
 }
 
+static bool has_other_memory(const td_estimator *with, const json_t *given) {
+    return td_json_at(given, "memory_gb") &&
+           td_json_number(given, "memory_gb") != with->listed_memory_gb;
+}
+
 /* What the user left open is as it was for a published result, if there is one. That may have run
  * without flash attention, with larger micro-batches, or with no memory kept in reserve. */
 static attempt best_attempt(const td_job *job, const td_row *row, const td_anatomy *model,
@@ -73,7 +78,7 @@ static attempt best_attempt(const td_job *job, const td_row *row, const td_anato
                     ? NO_FLASH
                     : 0) |
                (td_json_at(given, "n_ubatch") || td_json_at(given, "n_batch") ? 0 : LARGE_BATCH) |
-               (own_context || td_json_at(given, "usable_percent") || td_json_at(given, "memory_gb")
+               (own_context || td_json_at(given, "usable_percent") || has_other_memory(with, given)
                     ? 0
                     : NO_RESERVE);
     for (int way = 1; way < WAYS && with->sample_count > 0; way++) {

@@ -143,8 +143,9 @@ static json_t *plain_setting(const json_t *settings, const td_option *option, in
                    json_integer_value(value) > layers;
         return td_json_new_format("%lld", all ? -1 : (long long)json_integer_value(value));
     }
-    bool flash = strcmp(option->key, "flash_attn") == 0 && strcmp(text, "on") == 0;
-    return json_string(value && !flash ? text : option->fallback ? option->fallback : "");
+    bool as_auto = (strcmp(option->key, "flash_attn") == 0 && strcmp(text, "on") == 0) ||
+                   (strcmp(option->key, "load_mode") == 0 && strcmp(text, "mmap") == 0);
+    return json_string(value && !as_auto ? text : option->fallback ? option->fallback : "");
 }
 
 bool td_has_same_settings(const td_job *job, const td_row *row, const json_t *record) {

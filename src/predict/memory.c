@@ -17,6 +17,7 @@ typedef struct {
     td_opened *opened;
     const json_t *machine;
     int64_t overhead_bytes;
+    tokdyno_error *refusal; /* of the last size that the search could not get */
 } sizer;
 
 static bool is_host(const json_t *device) {
@@ -143,7 +144,7 @@ static double recall_share(const sizer *with, double context) {
 static double share_at(const sizer *with, int64_t grains) {
     int64_t context = grains * TD_CONTEXT_GRAIN;
     double share = with->opened->worker ? NAN : recall_share(with, (double)context);
-    return isnan(share) ? share_of(with, size_at(with, context, NULL)) : share;
+    return isnan(share) ? share_of(with, size_at(with, context, with->refusal)) : share;
 }
 
 /* Memory grows along a few straight lines, so interpolating lands in two or three tries. Every
@@ -293,7 +294,7 @@ static json_t *judge_from_header(const sizer *with, td_row *row, const json_t *m
 }
 
 static sizer sizer_of(td_opened *opened) {
-    return (sizer){opened, opened->job->machine, td_host_overhead(opened)};
+    return (sizer){opened, opened->job->machine, td_host_overhead(opened), NULL};
 }
 
 json_t *td_predict_memory(td_opened *opened, tokdyno_error *error) {
@@ -316,10 +317,15 @@ bool td_find_largest_context(td_opened *opened, tokdyno_error *error) {
         return true;
     }
     sizer with = sizer_of(opened);
+    tokdyno_error refusal = {0};
+    with.refusal = &refusal;
     int64_t trained = td_json_int(opened->reply, "model.trained_context");
     int64_t largest =
         largest_context(&with, trained > 0 ? td_min(trained, TD_MOST_TOKENS) : TD_MOST_TOKENS);
     json_object_set_new(memory, "max_context", td_json_new_count(largest));
+    if (!opened->worker && refusal.message[0]) {
+        return TD_FAIL(error, refusal.code, "%s", refusal.message);
+    }
     if (!opened->worker || td_worker_alive(opened->worker)) {
         return true;
     }

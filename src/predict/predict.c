@@ -103,7 +103,13 @@ static json_t *size_best_offload(td_opened *opened, td_job *job, td_row *row,
     }
     td_anatomy *model = open ? malloc(sizeof *model) : NULL;
     json_t *asked = json_copy(row->settings);
-    open = model && td_row_anatomy(job, row, model, NULL);
+    tokdyno_error obstacle;
+    open = model && td_row_anatomy(job, row, model, &obstacle);
+    if (model && !open) {
+        td_warn(row->warnings, "offload_not_chosen", "Try -ngl or -ncmoe yourself.",
+                "It may fit with fewer layers on the GPU, but those could not be chosen (%s).",
+                obstacle.message);
+    }
     for (int tries = 0; open && placement && does_not_fit(row) && tries < TRIES; tries++) {
         td_layout layout = td_layout_of(asked);
         open = td_choose_layout(model, &local.rig, &local.calibration, &layout) != TD_NO_FIT;

@@ -29,18 +29,19 @@ void td_report_jsonl(td_text *out, json_t *document) {
 
 /* Objects, and arrays of them, become dotted names. Other arrays stay whole. */
 static void flatten(json_t *cells, const char *prefix, json_t *value) {
-    char name[256];
     if (json_is_object(value)) {
         const char *key = NULL;
         json_t *member = NULL;
         json_object_foreach (value, key, member) {
-            snprintf(name, sizeof name, "%.120s%s%.120s", prefix, *prefix ? "." : "", key);
-            flatten(cells, name, member);
+            json_t *name = td_json_new_format("%s%s%s", prefix, *prefix ? "." : "", key);
+            flatten(cells, td_json_text(name, ""), member);
+            json_decref(name);
         }
     } else if (json_is_object(json_array_get(value, 0))) {
         TD_EACH (item, value) {
-            snprintf(name, sizeof name, "%.200s.%zu", prefix, item_index);
-            flatten(cells, name, item);
+            json_t *name = td_json_new_format("%s.%zu", prefix, item_index);
+            flatten(cells, td_json_text(name, ""), item);
+            json_decref(name);
         }
     } else {
         json_object_set(cells, prefix, value);

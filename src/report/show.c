@@ -125,13 +125,21 @@ td_label td_show_op(const json_t *op) {
 td_setting_label td_show_setting(const json_t *value) {
     td_setting_label label = {""};
     if (json_is_string(value)) {
-        snprintf(label.text, sizeof label.text, "%s", json_string_value(value));
-        td_make_printable(label.text);
+        td_copy_abridged(label.text, sizeof label.text, json_string_value(value));
     } else if (value) {
         json_dumpb(value, label.text, sizeof label.text - 1,
                    JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
     }
     return label;
+}
+
+void td_add_setting(td_text *out, const json_t *value) {
+    size_t start = out->length;
+    td_text_add(out, "%s",
+                json_is_string(value) ? json_string_value(value) : td_show_setting(value).text);
+    if (!out->failed) {
+        td_make_printable(out->data + start);
+    }
 }
 
 void td_show_flags(td_text *out, const json_t *settings) {
@@ -140,7 +148,8 @@ void td_show_flags(td_text *out, const json_t *settings) {
         td_setting_label label = td_show_setting(value);
         bool always = td_list_has("n_prompt n_gen", " ", option->key);
         if (value && (always || !option->fallback || strcmp(label.text, option->fallback) != 0)) {
-            td_text_add(out, " %s %s", td_option_flag(option), label.text);
+            td_text_add(out, " %s ", td_option_flag(option));
+            td_add_setting(out, value);
         }
     }
 }

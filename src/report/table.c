@@ -12,12 +12,10 @@ json_t *td_table_add_row(json_t *table) {
 }
 
 void td_table_add_cell(json_t *row, const char *format, ...) {
-    char text[4096];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    json_array_append_new(row, td_json_new_format_list(format, arguments));
     va_end(arguments);
-    json_array_append_new(row, td_json_new_format("%s", text));
 }
 
 static bool is_to_the_left(const json_t *table, size_t column) {

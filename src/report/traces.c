@@ -92,11 +92,11 @@ void td_report_trace(td_text *out, const json_t *timelines) {
 }
 
 static void add_stack(json_t *stacks, const char *root, const char *frames, double ms) {
-    char stack[1024];
-    snprintf(stack, sizeof stack, "%.500s%s%s", root, *root ? ";" : "", frames);
+    json_t *stack = td_json_new_format("%s%s%s", root, *root ? ";" : "", frames);
     if (ms > 0) {
-        td_json_add(stacks, stack, td_round(1e6 * ms));
+        td_json_add(stacks, td_json_text(stack, ""), td_round(1e6 * ms));
     }
+    json_decref(stack);
 }
 
 /* Operations are scaled to their phase's untraced time, so that the widths are the request's. */

@@ -1,12 +1,25 @@
 /* Results on a server: one in full, or several as a table of loads. */
 #include "report/views.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 static void add_duration(json_t *row, const json_t *holder, const char *path) {
     td_table_add_cell(row, "%s", td_show_duration(td_json_number(holder, path)).text);
 }
 
 static void add_number(json_t *row, const json_t *holder, const char *path) {
     td_table_add_cell(row, "%s", td_show_number(td_json_number(holder, path)).text);
+}
+
+/* Like "misses --goal-ttft", or nothing without a goal. */
+static void add_goal_outcome(td_text *out, const json_t *http) {
+    td_text_add(out, td_json_flag(http, "meets_goal") ? "meets the goal" : "");
+    TD_EACH (goal, td_json_at(http, "missed_goals")) {
+        const char *name = td_json_text(goal, "");
+        td_text_add(out, "%s", goal_index ? ", " : "misses ");
+        td_text_add(out, strcmp(name, "failures") == 0 ? "the goal by its %s" : "--goal-%s", name);
+    }
 }
 
 void td_view_server(td_text *out, const json_t *result) {
@@ -53,6 +66,8 @@ void td_view_server(td_text *out, const json_t *result) {
         td_text_add(out, "%s%lld %s", separator, (long long)json_integer_value(count), kind);
         separator = ", ";
     }
+    td_text_add(out, td_json_at(http, "missed_goals.0") ? ".\nIt " : "");
+    add_goal_outcome(out, td_json_at(http, "missed_goals.0") ? http : NULL);
     td_text_add(out, ".\n");
 }
 
@@ -79,9 +94,11 @@ void td_add_server_outcome(json_t *row, const json_t *result) {
                       td_show_amount(td_json_number(result, "http.requests") -
                                      td_json_number(result, "http.succeeded"))
                           .text);
-    const char *goal = td_json_flag(result, "http.meets_goal") ? "meets the goal" : "";
-    td_table_add_cell(row, "%s",
-                      td_json_at(result, "error") ? td_json_text(result, "error.type") : goal);
+    td_text note = {0};
+    td_text_add(&note, "%s", td_json_text(result, "error.type"));
+    add_goal_outcome(&note, note.length ? NULL : td_json_at(result, "http"));
+    td_table_add_cell(row, "%s", note.length ? note.data : "");
+    free(td_text_finish(&note));
 }
 
 void td_view_highest_loads(td_text *out, const json_t *document) {

@@ -32,7 +32,9 @@ typedef struct {
     char text[256];
 } td_setting_label;
 
+/* The first abridges a long text, and the second adds all of it. */
 td_setting_label td_show_setting(const json_t *value);
+void td_add_setting(td_text *out, const json_t *value);
 
 /* Adds nothing for a NULL figure. `unit` is NULL for a duration. */
 void td_add_figure_row(json_t *table, const char *label, const json_t *figure, const char *unit);

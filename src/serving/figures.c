@@ -1,6 +1,7 @@
 #include "serving/figures.h"
 
 #include "core/stats.h"
+#include "serving/goals.h"
 #include "serving/key.h"
 
 #include <math.h>
@@ -167,27 +168,6 @@ static void report_embeddings(td_row *row, const json_t *records, const json_t *
     json_decref(durations);
 }
 
-static void judge_goal(const td_job *job, json_t *http, json_t *warnings) {
-    static const char *const GOALS[][2] = {{"goal_ttft_ms", "ttft_ms.p99"},
-                                           {"goal_token_ms", "token_ms.p99"},
-                                           {"goal_latency_ms", "latency_ms.p99"}};
-    bool has_goal = false;
-    bool met = json_object_size(td_json_at(http, "failures")) == 0;
-    for (size_t i = 0; i < TD_COUNT(GOALS); i++) {
-        double goal = td_json_number(job->request->values, GOALS[i][0]);
-        has_goal |= !isnan(goal);
-        if (!isnan(goal) && !td_json_at(http, GOALS[i][1]) && td_json_int(http, "succeeded") > 0) {
-            td_warn(warnings, "goal_unknown", "Use --goal-latency.",
-                    "These replies have no %s, so the goal cannot be judged.",
-                    i ? "time for each token" : "first token");
-            td_json_set_nulls(http, "meets_goal");
-            return;
-        }
-        met &= isnan(goal) || td_json_number(http, GOALS[i][1]) <= goal;
-    }
-    json_object_set_new(http, "meets_goal", has_goal ? json_boolean(met) : json_null());
-}
-
 void td_warn_of_streams(const json_t *records, json_t *warnings) {
     TD_EACH (record, records) {
         if (td_json_flag(record, "buffered")) {
@@ -263,7 +243,7 @@ bool td_report_requests(const td_job *job, td_row *row, const json_t *records, t
                         figure_of(records, "server_prefill_tok_s", td_figure_of_rates),
                         "server_decode_tok_s",
                         figure_of(records, "server_decode_tok_s", td_figure_of_rates)));
-    judge_goal(job, http, row->warnings);
+    td_judge_goals(job->request, row);
     if (succeeded == 0) {
         return td_fail_for_request(failed, error);
     }

@@ -58,7 +58,7 @@ static bool keep_streams_busy(server_test *test, int64_t streams, tokdyno_error 
                         json_pack("{sI sI so}", "count",
                                   (json_int_t)td_min(count, MOST_REQUESTS - done), "concurrency",
                                   (json_int_t)streams, "start_for_ms",
-                                  td_json_new_number(asked ? NAN : left_ms)),
+                                  td_json_new_number(asked && !test->plan.capped ? NAN : left_ms)),
                         error);
     }
     return ok;
@@ -68,8 +68,10 @@ static bool send_on_schedule(server_test *test, double rate, tokdyno_error *erro
     const json_t *values = test->client.job->request->values;
     bool poisson = strcmp(td_json_text(test->client.row->settings, "arrivals"), "poisson") == 0;
     uint64_t state = (uint64_t)td_json_int(values, "seed");
-    int64_t count = test->plan.asked > 0 ? test->plan.asked
-                                         : td_round(rate * (test->plan.end_ms - td_now_ms()) / 1e3);
+    int64_t in_time = td_round(rate * (test->plan.end_ms - td_now_ms()) / 1e3);
+    int64_t count = test->plan.asked > 0
+                        ? td_min(test->plan.asked, test->plan.capped ? in_time : MOST_REQUESTS)
+                        : in_time;
     count = td_max(1, td_min(count, MOST_REQUESTS));
     json_t *schedule = json_array();
     double due_ms = 0;
@@ -123,8 +125,7 @@ static bool measure_cold(server_test *test, tokdyno_error *error) {
 static bool measure(server_test *test, tokdyno_error *error) {
     td_client *client = &test->client;
     td_row *row = client->row;
-    const json_t *values = client->job->request->values;
-    test->plan = td_repeats_of(values);
+    test->plan = td_repeats_of(client->job->request);
     if (strcmp(td_json_text(row->settings, "mode"), "cold") == 0 && !measure_cold(test, error)) {
         return false;
     }
@@ -151,36 +152,4 @@ bool td_server_row(td_job *job, td_row *row, tokdyno_error *error) {
     td_close_client(&test.client);
     json_decref(test.records);
     return ok;
-}
-
-void td_find_highest_loads(json_t *document) {
-    json_t *loads = json_array();
-    TD_EACH (result, td_json_at(document, "results")) {
-        if (!td_json_at(result, "http.meets_goal")) {
-            continue;
-        }
-        const char *key = td_json_at(result, "settings.rate") ? "rate" : "concurrency";
-        json_t *settings = json_copy(td_json_at(result, "settings"));
-        td_json_set_nulls(settings, "rate concurrency");
-        json_t *group = NULL;
-        TD_EACH (load, loads) {
-            bool same = json_equal(td_json_at(load, "settings"), settings) &&
-                        json_equal(td_json_at(load, "model"), td_json_at(result, "model.name"));
-            group = same ? load : group;
-        }
-        if (!group) {
-            group = json_pack("{sO sO sn sn sn}", "model", td_json_at(result, "model.name"),
-                              "settings", settings, "concurrency", "rate", "requests_s");
-            json_array_append_new(loads, group);
-        }
-        json_t *load = td_json_at(td_json_at(result, "settings"), key);
-        if (td_json_flag(result, "http.meets_goal") &&
-            !(td_json_number(group, key) >= json_number_value(load))) {
-            json_object_set(group, key, load);
-            json_object_set(group, "requests_s", td_json_at(result, "http.requests_s"));
-        }
-        json_decref(settings);
-    }
-    json_object_set(document, "highest_loads", json_array_size(loads) > 0 ? loads : NULL);
-    json_decref(loads);
 }

@@ -2,6 +2,7 @@
 
 #include "core/clock.h"
 #include "core/paths.h"
+#include "store/privacy.h"
 
 #include <sqlite3.h>
 #include <stdio.h>
@@ -69,7 +70,7 @@ td_cache *td_cache_open(bool on_disk, bool refresh) {
     }
     cache->oldest_ms = td_clock_ms(CLOCK_REALTIME) - (refresh ? 0 : LIFETIME_MS);
     if (on_disk && choose_path(cache)) {
-        td_make_parent_folders(cache->path.text);
+        td_make_database_private(cache->path.text, true);
         connect_to(cache, cache->path.text);
     }
     if (!cache->database) {

@@ -6,7 +6,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { BUSY_WAIT_MS = 60000, RETRY_MS = 5 };
 
@@ -20,8 +19,12 @@ static const char *path_of(sqlite3 *database) {
     return path ? path : "";
 }
 
-static bool refuse(sqlite3 *database, const char *why, const char *remedy, tokdyno_error *error) {
+void td_database_leave_alone(sqlite3 *database) {
     sqlite3_db_config(database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+}
+
+static bool refuse(sqlite3 *database, const char *why, const char *remedy, tokdyno_error *error) {
+    td_database_leave_alone(database);
     return TD_FAIL(error, TOKDYNO_ERROR_INPUT, "the history in %s %s, and was left as it is; %s",
                    path_of(database), why, remedy);
 }
@@ -120,13 +123,17 @@ static bool migrate(sqlite3 *database, const td_schema *schema, tokdyno_error *e
                      error);
 }
 
-/* Reading in WAL mode makes files beside the database. Where none can be made, and no writer has
- * left any, SQLite must be told that nothing will change. */
-static int open_file(const char *path, bool writing, sqlite3 **database) {
-    td_path folder = td_path_of("%.*s.", (int)(td_base_name(path) - path), path);
-    if (writing || td_file_size(path) <= 0 || access(folder.text, W_OK) == 0 ||
-        td_file_size(td_path_of("%s-wal", path).text) >= 0) {
-        return sqlite3_open(path, database);
+/* Reading in WAL mode makes an index file beside the database, which a full disk or a read-only
+ * folder does not allow. A reader that locks others out keeps that index in memory. Where not even
+ * an empty log can be made, SQLite must be told that nothing will change. */
+typedef enum { SHARED, EXCLUSIVE, IMMUTABLE } access_mode;
+
+static int open_file(const char *path, access_mode mode, sqlite3 **database) {
+    if (mode != IMMUTABLE) {
+        int status = sqlite3_open(path, database);
+        return status == SQLITE_OK && mode == EXCLUSIVE
+                   ? sqlite3_exec(*database, "PRAGMA locking_mode = EXCLUSIVE", NULL, NULL, NULL)
+                   : status;
     }
     td_text uri = {0};
     td_text_add(&uri, "file:");
@@ -142,10 +149,10 @@ static int open_file(const char *path, bool writing, sqlite3 **database) {
     return status;
 }
 
-sqlite3 *td_database_open(const char *path, const td_schema *schema, bool writing,
-                          tokdyno_error *error) {
+static sqlite3 *open_as(const char *path, access_mode mode, const td_schema *schema, bool writing,
+                        tokdyno_error *error) {
     sqlite3 *database = NULL;
-    if (open_file(path, writing, &database) != SQLITE_OK) {
+    if (open_file(path, mode, &database) != SQLITE_OK) {
         td_error_set(error, TOKDYNO_ERROR_RUNTIME,
                      "cannot open the history in %s (%s); set TOKDYNO_HOME to a writable folder",
                      path, sqlite3_errmsg(database));
@@ -157,11 +164,29 @@ sqlite3 *td_database_open(const char *path, const td_schema *schema, bool writin
     bool ok = read_version(database, schema, &version, error);
     bool outdated = version < schema->version;
     ok = ok && (!(writing || outdated) || version == 0 || check_pages(database, schema, error)) &&
-         td_database_run(database, "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON", error) &&
+         td_database_run(
+             database,
+             "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY",
+             error) &&
          (!outdated || migrate(database, schema, error));
     if (!ok) {
         sqlite3_close(database);
         return NULL;
     }
     return database;
+}
+
+sqlite3 *td_database_open(const char *path, const td_schema *schema, bool writing,
+                          tokdyno_error *error) {
+    tokdyno_error failure;
+    sqlite3 *database = open_as(path, SHARED, schema, writing, &failure);
+    bool lacks_room = !database && !writing && failure.code == TOKDYNO_ERROR_RUNTIME;
+    if (lacks_room) {
+        database = open_as(path, EXCLUSIVE, schema, false, NULL);
+    }
+    /* This way would miss the results that are still in a writer's log. */
+    if (lacks_room && !database && td_file_size(td_path_of("%s-wal", path).text) <= 0) {
+        database = open_as(path, IMMUTABLE, schema, false, NULL);
+    }
+    return database ? database : TD_FAIL_NULL(error, failure.code, "%s", failure.message);
 }

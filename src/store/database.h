@@ -19,4 +19,7 @@ sqlite3 *td_database_open(const char *path, const td_schema *schema, bool writin
 /* Explains the last failure, and returns false. After damage, closing writes nothing. */
 bool td_database_fail(sqlite3 *database, tokdyno_error *error);
 
+/* Makes closing write nothing. */
+void td_database_leave_alone(sqlite3 *database);
+
 bool td_database_run(sqlite3 *database, const char *sql, tokdyno_error *error);

@@ -2,7 +2,9 @@
 
 #include "core/calendar.h"
 #include "core/paths.h"
+#include "core/result.h"
 #include "store/database.h"
+#include "store/privacy.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +24,9 @@ static const td_schema SCHEMA = {0x746f6b64 /* "tokd" */, MIGRATIONS, TD_COUNT(M
 
 struct td_history {
     sqlite3 *database;
+    td_text damaged_ids; /* each after a space */
+    int64_t damaged_count;
+    bool has_damaged_pages;
 };
 
 static td_path history_path(void) {
@@ -37,23 +42,22 @@ td_history *td_history_open(bool create, tokdyno_error *error) {
         return TD_FAIL_NULL(error, TOKDYNO_ERROR_RUNTIME,
                             "there is no home folder for the history; set TOKDYNO_HOME");
     }
-    if (create) {
-        td_make_parent_folders(path.text);
-    }
-    bool on_disk = create || access(path.text, F_OK) == 0;
+    td_make_database_private(path.text, create);
+    bool on_disk = create || (access(path.text, F_OK) == 0 && td_file_size(path.text) != 0);
     sqlite3 *database = td_database_open(on_disk ? path.text : ":memory:", &SCHEMA, create, error);
     td_history *history = database ? malloc(sizeof *history) : NULL;
     if (!history) {
         sqlite3_close(database);
         return database ? TD_FAIL_NULL(error, TD_NO_MEMORY) : NULL;
     }
-    history->database = database;
+    *history = (td_history){.database = database};
     return history;
 }
 
 void td_history_close(td_history *history) {
     if (history) {
         sqlite3_close(history->database);
+        free(td_text_finish(&history->damaged_ids));
         free(history);
     }
 }
@@ -201,34 +205,73 @@ bool td_history_delete(td_history *history, const json_t *filter, int64_t *count
 }
 
 typedef struct {
+    td_history *history;
+    sqlite3_stmt *reader;
     void (*visit)(json_t *, void *);
     void *user;
-    int64_t unreadable;
+    int64_t visited;
+    bool failed;
+    tokdyno_error *error;
 } visitor;
 
+/* Each is read by itself, so that a damaged page costs only the records on it. */
 static void read_record(sqlite3_stmt *row, void *user) {
     visitor *by = user;
-    const char *text = (const char *)sqlite3_column_text(row, 1);
-    json_t *stored = text ? json_loads(text, 0, NULL) : NULL;
-    json_t *record = json_pack("{sI}", "id", (json_int_t)sqlite3_column_int64(row, 0));
-    if (json_object_update_new(record, stored) == 0) {
+    td_history *history = by->history;
+    json_int_t id = sqlite3_column_int64(row, 0);
+    sqlite3_bind_int64(by->reader, 1, id);
+    int status = by->failed ? SQLITE_ABORT : sqlite3_step(by->reader) & 0xff;
+    const char *text =
+        status == SQLITE_ROW ? (const char *)sqlite3_column_text(by->reader, 0) : NULL;
+    json_t *record = json_pack("{sI}", "id", id);
+    if (json_object_update_new(record, text ? json_loads(text, 0, NULL) : NULL) == 0) {
         by->visit(record, by->user);
-    } else {
-        by->unreadable = sqlite3_column_int64(row, 0);
+        by->visited++;
+    } else if (status == SQLITE_ROW || status == SQLITE_DONE || status == SQLITE_CORRUPT) {
+        td_text_add(&history->damaged_ids, " %lld", (long long)id);
+        history->damaged_count++;
+        history->has_damaged_pages |= status == SQLITE_CORRUPT;
+    } else if (!by->failed) {
+        by->failed = !td_database_fail(history->database, by->error);
     }
+    sqlite3_reset(by->reader);
     json_decref(record);
 }
 
 bool td_history_each(td_history *history, const json_t *filter, int64_t limit,
                      void (*visit)(json_t *record, void *user), void *user, tokdyno_error *error) {
-    visitor by = {visit, user, 0};
+    visitor by = {.history = history, .visit = visit, .user = user, .error = error};
+    int64_t damaged_before = history->damaged_count;
     td_path after =
         td_path_of(" ORDER BY id DESC LIMIT %lld) ORDER BY id", limit > 0 ? (long long)limit : -1);
-    return execute_filtered(history,
-                            "SELECT id, json FROM records WHERE id IN (SELECT id FROM results",
-                            filter, after.text, read_record, &by, error) &&
-           (by.unreadable == 0 || TD_FAIL(error, TOKDYNO_ERROR_INPUT,
-                                          "result %lld in the history is damaged; remove it with "
-                                          "'tokdyno history --delete %lld'",
-                                          (long long)by.unreadable, (long long)by.unreadable));
+    bool ok = (sqlite3_prepare_v2(history->database, "SELECT json FROM records WHERE id = ?", -1,
+                                  &by.reader, NULL) == SQLITE_OK ||
+               td_database_fail(history->database, error)) &&
+              execute_filtered(history, "SELECT id FROM (SELECT id FROM results", filter,
+                               after.text, read_record, &by, error) &&
+              !by.failed;
+    sqlite3_finalize(by.reader);
+    if (history->has_damaged_pages) {
+        td_database_leave_alone(history->database);
+    }
+    if (ok && by.visited == 0 && history->damaged_count > damaged_before &&
+        td_json_at(filter, "ids")) {
+        return TD_FAIL(error, TOKDYNO_ERROR_INPUT,
+                       "result %lld in the history is damaged; 'tokdyno history' lists the others",
+                       (long long)td_json_int(filter, "ids.0"));
+    }
+    return ok;
+}
+
+int64_t td_history_warn_of_damage(const td_history *history, json_t *warnings) {
+    if (!history || history->damaged_count == 0) {
+        return 0;
+    }
+    bool one = history->damaged_count == 1;
+    td_warn(warnings, "damaged_results",
+            history->has_damaged_pages ? "Export the others, move history.db away, and import them."
+                                       : "Give those ids to 'tokdyno history --delete'.",
+            "%s damaged, and left out:%s.", one ? "This result is" : "These results are",
+            history->damaged_ids.failed ? " too many to list" : history->damaged_ids.data);
+    return history->damaged_count;
 }

@@ -32,6 +32,9 @@ bool td_history_delete(td_history *history, const json_t *filter, int64_t *count
                        tokdyno_error *error);
 
 /* Shows the last `limit` matching records, or all for 0, each with its `id`, in the order stored.
- */
+ * It passes over damaged ones, and fails for that only if they are all that the ids name. */
 bool td_history_each(td_history *history, const json_t *filter, int64_t limit,
                      void (*visit)(json_t *record, void *user), void *user, tokdyno_error *error);
+
+/* Names those that have been passed over. Returns their count. Accepts NULL. */
+int64_t td_history_warn_of_damage(const td_history *history, json_t *warnings);

@@ -167,6 +167,7 @@ bool td_verify(td_job *job, tokdyno_error *error) {
     TD_EACH (index, ok ? chosen : NULL) {
         job->row = index_index;
         run_case(&run, (size_t)json_integer_value(index));
+        td_job_row_done(job);
     }
     job->rows = NULL;
     drop_model(&run);

@@ -7,7 +7,7 @@
 #include "core/calendar.h"
 #include "hub/http.h"
 #include "model/names.h"
-#include "page/scrub.h"
+#include "page/fields.h"
 
 static void read_as_flags(const char *text) {
     tokdyno_error error;
@@ -35,10 +35,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size < 40) {
         td_find_device(devices, text, &error);
     }
-    json_t *secrets = json_array();
-    td_add_secret_hosts(secrets, text + strcspn(text, " "));
-    json_decref(td_scrub(text, secrets));
-    json_decref(secrets);
+    json_t *record = json_pack("{so}", "name", td_json_new_text(text));
+    json_t *shown = json_object();
+    td_copy_fields(shown, record, TD_LABEL_FIELD, "name");
+    td_copy_fields(shown, record, TD_NAME_FIELD, "name");
+    REQUIRE(!strpbrk(td_json_text(shown, "name"), "/\\"));
+    json_decref(shown);
+    json_decref(record);
     read_as_flags(text);
     free(text);
     return 0;

@@ -93,10 +93,12 @@ def answer(line):
     if op in script.get("kills", {}):
         os.kill(script["kills"].pop(op), signal.SIGKILL)
     if op in script:
+        log_request(line, 0)
         return fail(script[op])
     if op != "check":
         loaded.update(request.get("settings", {}))
     if op == "run" and "token_ms" in script:
+        log_request(line, 0)
         return {"duration_ms": by_rules(script["token_ms"] * request["tokens"], request["phase"])}
     if op == "run" and "run_ms" in script:
         ms = next_of(script["run_ms"][request["phase"]])

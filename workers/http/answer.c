@@ -21,7 +21,7 @@ void fail_answer(answer *reply, const char *kind, const char *format, ...) {
     vsnprintf(whole, sizeof whole, format, arguments);
     va_end(arguments);
     hide_key(whole);
-    snprintf(reply->message, sizeof reply->message, "%.*s", (int)sizeof reply->message - 1, whole);
+    td_copy_abridged(reply->message, sizeof reply->message, whole);
     reply->failure = kind;
 }
 

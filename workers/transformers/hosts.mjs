@@ -1,7 +1,7 @@
 // What runs the pipeline: a headless browser or a Node process, each with a new profile.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { constants, accessSync, mkdtempSync, rmSync } from "node:fs";
+import { constants, accessSync, existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -13,6 +13,12 @@ import { Failure } from "./protocol.mjs";
  * @property {Promise<Failure>} death
  * @property {() => Promise<void>} stop
  */
+
+/** How many processes Linux has ended for lack of memory, or NaN. */
+function countOomKills() {
+  const counters = existsSync("/proc/vmstat") ? readFileSync("/proc/vmstat", "utf8") : "";
+  return Number(/^oom_kill (\d+)/m.exec(counters)?.[1]);
+}
 
 const BROWSERS = [
   "chromium",
@@ -82,14 +88,14 @@ function start(program, argumentsFor) {
     stdio: ["pipe", "ignore", "pipe", "pipe", "pipe"],
     env: { ...process.env, XDG_CONFIG_HOME: profile, XDG_CACHE_HOME: profile, TMPDIR: profile },
   });
+  const oomKills = countOomKills();
   let log = "";
   child.stderr?.on("data", (text) => (log = `${log}${text}`.slice(-2000)));
   child.stdio.forEach((stream) => stream?.on("error", () => {}));
   const death = once(child, "exit").then(
     ([code, signal]) => {
       const words = log.trim().split("\n").at(-1) || "no message";
-      // Unless it was us, only the system sends this, for lack of memory.
-      const starved = signal === "SIGKILL" || /out of memory/i.test(log);
+      const starved = (signal === "SIGKILL" && countOomKills() > oomKills) || /out of memory/i.test(log);
       return new Failure(
         starved ? "memory_error" : "runtime_error",
         `${program} ended with ${signal ?? `status ${code}`} (${words}); ${starved || signal ? "try a smaller model or batch" : "check that it runs by itself"}`,
