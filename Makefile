@@ -12,7 +12,7 @@ NEEDS = $(if $(BUNDLED),,build)
 GENERATOR = $(if $(BUNDLED),'Unix Makefiles',Ninja)
 CONFIGURE = cmake -S . -G $(GENERATOR) --log-level=WARNING -DWERROR=$(WERROR)
 BENCHMARKS = $(addprefix bench-,accuracy client fit waits rpc defaults method ceilings profile library history devices compare tune \
-  serve limits peers)
+  serve limits peers held-out)
 .PHONY: all run test lint fuzz install package dist gpu pin engine engine-tools vulkan-module \
   $(BENCHMARKS) calibration clean
 
@@ -90,7 +90,7 @@ vulkan-module:
 
 $(BENCHMARKS): bench-%: engine-tools
 	@python=$$(scripts/python-env.sh test) && \
-	  TOKDYNO_BUILD=$(BUILD) "$$python" -m bench.$* $(BENCH_ARGS)
+	  TOKDYNO_BUILD=$(BUILD) "$$python" -m bench.$(subst -,_,$*) $(BENCH_ARGS)
 
 calibration:
 	@$(MAKE) bench-devices BENCH_ARGS=--write && $(MAKE)
