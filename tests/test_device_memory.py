@@ -53,6 +53,17 @@ def test_the_driver_tells_the_context(model, card, scripted, tmp_path, monkeypat
     assert usable["RPC0"] == 8192 * MIB + CONTEXT
 
 
+def test_a_gpu_that_others_keep_busy_disturbs(model, card, scripted, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(BUILD / "tests/unit/nvml"))
+    monkeypatch.setenv("NVML_STAND_IN", "busy")
+    flags = [model, "-p", 0, "-n", 2, *card, *scripted(pci_address="0000:41:00.0")]
+    assert "kept a GPU 95% busy" in run("bench", *flags, "-r", 1).stderr
+    assert predict(*flags)["rehearsal"]["disturbed"]
+    monkeypatch.delenv("NVML_STAND_IN")
+    later = predict(*flags)
+    assert (later["tier"], later["rehearsal"]["cached"]) == ("derived", 0)
+
+
 @pytest.mark.parametrize(("backend", "mib"), [("CUDA", 650), ("Vulkan", 128), ("Unheard-of", 256)])
 def test_a_device_that_cannot_be_read_has_a_stated_figure(
     model, rpc_servers, scripted, backend, mib

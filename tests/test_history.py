@@ -260,7 +260,7 @@ def test_csv_says_what_it_leaves_out():
     assert run("export").stderr == ""
 
 
-@pytest.mark.parametrize("fault", ["'{\"kind\":'", "'[]'", "x'ff00'", "page"])
+@pytest.mark.parametrize("fault", ["'{\"kind\":'", "'[]'", "'{}'", "x'ff00'", "page"])
 def test_a_damaged_record_hides_no_other(home, tmp_path, fault):
     records = [{"uid": f"{n}" * 32, "kind": "bench", "pad": f"{n}" * 20000} for n in (1, 2, 3)]
     run("import", "-", input="\n".join(map(json.dumps, records)))

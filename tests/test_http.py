@@ -342,3 +342,17 @@ def test_prompts_as_other_tools_write_them(server, tmp_path):
     assert warning_codes(measured) & {"not_sent", "short_output"} == {"not_sent"}
     (tmp_path / "p.json").write_text('[{"prompt": "a"}]')
     assert_refused(run(*command(server, "--prompt-file", tmp_path / "p.json")), "one JSON array")
+
+
+@pytest.mark.parametrize("load", [["--rate", 10], ["--concurrency", 2]])
+def test_a_time_that_ends_the_requests_early_is_said(server, load):
+    server.script = lambda body: [0.05, *steady(body)]
+    measured = bench(server, *load, "-r", 500, "-n", 2, "--max-time", 0.3)
+    assert measured["http"]["requests"] < 500
+    assert "imprecise" in warning_codes(measured)
+
+
+def test_an_export_says_that_a_servers_error_may_quote_the_prompt(server):
+    server.script = lambda _: [400, b"no"]
+    bench(server, "--prompt", "my secret", status=1)
+    assert "holds the prompts" in run("export").stderr

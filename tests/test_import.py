@@ -201,6 +201,14 @@ def test_a_rate_is_read_whole(tmp_path, cell, mean, deviation):
     ("heading", "cell"),
     [
         *[("t/s", cell) for cell in ("2.5k ± 10", "2.5 k", "2.5万", "25 ± 1k", "25x3", "25-30")],
+        *[
+            ("t/s", cell)
+            for cell in ("12 \u2013 15", "14.7 \u00d7 3", "14  770.63", "9 ± -3", "1,234.5,678")
+        ],
+        ("ngl", "99.000"),
+        ("test", "pp8+tg"),
+        ("test", "pp8 @ d"),
+        ("test", "pp" + "9" * 20),
         ("size", "3.5 GB"),
         ("params", "7 B x 8"),
         ("test", "tg8k"),

@@ -116,6 +116,28 @@ def test_for_what_is_stored(command, tmp_path, user_home):
             },
         ),
         (
+            "compare",
+            {"load": "refuse"},
+            {
+                "--max-time": "test_compare.py",
+                "--model": "test_no_idle_flag.py",
+                "--margin": "test_compare.py",
+                "--fail-if-slower": "test_compare.py",
+                "--memory": "test_compare.py",
+                "--repetitions": "test_no_idle_flag.py",
+            },
+        ),
+        (
+            "tune",
+            {"open": "refuse", "load": "refuse"},
+            {
+                "--max-time": "test_tune.py",
+                "--margin": "test_tune.py",
+                "--goal": "test_tune.py",
+                "--memory": "test_tune.py",
+            },
+        ),
+        (
             "profile",
             {"generate": "refuse"},
             {"--repetitions": "test_no_idle_flag.py", "--refresh": "test_no_idle_flag.py"},
@@ -126,12 +148,12 @@ def test_on_the_engine(command, script, tested_in, model, scripted, tmp_path):
     """The engine need not run the model, since what it is asked is enough."""
     log = tmp_path / "log"
     engine = scripted(log=str(log), **script)
-    repeats = ["-r", 2] if command == "bench" else []
+    usual = {"bench": ["-r", 2], "compare": [""]}.get(command, [])
 
     def observe(*more):
         log.write_text("")
         more = ["--model", model] if "--model" in more else more
-        finished = run(command, model, *engine, *repeats, *more, "--no-store")
+        finished = run(command, model, *usual, *engine, *more, "--no-store")
         asked = [
             steady(json.loads(line), {"pid", "steps"}) for line in log.read_text().splitlines()
         ]
@@ -144,6 +166,11 @@ def test_on_the_engine(command, script, tested_in, model, scripted, tmp_path):
 def test_a_profiles_repeats_and_refresh(model):
     profile = result("profile", model, "-p", 4, "-n", 2, "--repetitions", 2, "--refresh")
     assert (profile["requests"], profile["ceilings"][0]["cached"]) == (2, False)
+
+
+def test_a_comparisons_rounds(model, scripted):
+    flags = ["-p", 0, "-n", 1, "--repetitions", 2, *scripted(token_ms=1)]
+    assert result("compare", "-t 1", "", "--model", model, *flags)["rounds"] == 2
 
 
 def test_on_a_server():
@@ -171,7 +198,7 @@ def test_on_a_server():
         assert_no_flag_is_idle("bench", observe, FORMAT_AND_STORE | tested_in)
 
 
-@pytest.mark.parametrize("command", ["compare", "tune", "verify", "machine", "serve", "import"])
+@pytest.mark.parametrize("command", ["verify", "machine", "serve", "import"])
 def test_the_other_commands_have_no_flag_without_a_test(command):
     """Their settings take the same way to the engine as bench's."""
     shared = set(flags_of("bench")) - {"--max-time", "--repetitions"}
@@ -193,6 +220,8 @@ def test_the_other_commands_have_no_flag_without_a_test(command):
         ],
         ("predict qwen3-8b --hardware 4090 --json -o csv", "different formats"),
         ("predict qwen3-8b --hardware ryzen-9-7950x --memory 64 --tflops 3", "--cores"),
+        ("predict qwen3-8b --hardware ryzen-9-7950x --memory 64 -ngl 3", "no GPU"),
+        ("predict MODEL qwen3-8b --hardware h100-sxm --engine vllm", "vllm"),
         ("bench --suite pool -t 1", "pool suite"),
         ("bench MODEL --suite pool", "a model does not apply"),
         ("bench MODEL --suite tokenizer -ngl 3", "-ngl applies to no suite"),

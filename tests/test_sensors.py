@@ -108,7 +108,7 @@ def profile_on_card(model, scripted, rpc_servers, monkeypatch):
 
 
 @pytest.mark.usefixtures("ceilings")
-@pytest.mark.parametrize(("kind", "busy"), [("usual", 80), ("no_counter", 80), ("mig", None)])
+@pytest.mark.parametrize(("kind", "busy"), [("usual", 40), ("no_counter", 40), ("mig", None)])
 def test_nvml_readings_reach_each_phase(profile_on_card, kind, busy):
     profiled = profile_on_card(kind)
     assert "nvml" in profiled["sources"]

@@ -159,7 +159,11 @@ def reported(record, tmp_path):
         ({"name": "zeus/m"}, "m"),
         ({"name": "/srv/zeus/m 7B//"}, "m 7B"),
         ({"name": "s3://zeus/m?key=1"}, "m"),
+        ({"name": "http://zeus.lan/m?key=a/zeus"}, "m"),
+        ({"name": "%2Fsrv%2Fzeus%2Fm.gguf"}, "m.gguf"),
         ({"name": "http://zeus.lan/"}, "unnamed"),
+        ({"name": "zeus.lan:8000"}, "unnamed"),
+        ({"name": "qwen3.5:8b"}, "qwen3.5:8b"),
         ({"name": "owner/m", "origin": "hf:owner/m"}, "owner/m"),
     ],
 )

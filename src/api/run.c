@@ -5,6 +5,7 @@
 #include "core/family.h"
 #include "core/idle_flags.h"
 #include "core/output_file.h"
+#include "engine/locate.h"
 #include "estimate/estimator.h"
 #include "estimate/hardware.h"
 #include "estimate/listing.h"
@@ -32,6 +33,7 @@
 #include "verify/verify.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static bool run_command(td_job *job, td_row *row, tokdyno_error *error) {
     switch (job->request->command->id) {
@@ -183,6 +185,14 @@ json_t *td_run_rows(const tokdyno_request *request, json_t *machine, const td_es
     return document;
 }
 
+static bool check_engine_for_elsewhere(const tokdyno_request *request, const json_t *rows,
+                                       tokdyno_error *error) {
+    const char *engine = td_json_text(request->values, "engine");
+    char path[PATH_MAX];
+    return td_check_engine_flags(request, rows, error) &&
+           (strcmp(engine, "llama") == 0 || td_engine_locate(engine, path, error));
+}
+
 /* These return the new document. */
 
 static json_t *run_with_job(const tokdyno_request *request, tokdyno_error *error) {
@@ -195,7 +205,7 @@ static json_t *run_with_job(const tokdyno_request *request, tokdyno_error *error
             ? td_plan_rows(request, machine ? td_machine_default_threads(machine) : TD_UNKNOWN,
                            error)
             : NULL;
-    json_t *document = rows && (!elsewhere || td_check_engine_flags(request, rows, error))
+    json_t *document = rows && (!elsewhere || check_engine_for_elsewhere(request, rows, error))
                            ? td_run_rows(request, machine, estimator, rows, error)
                            : NULL;
     json_decref(rows);

@@ -152,7 +152,7 @@ const td_option TD_OPTIONS[] = {
     {"repetitions", "-r", "--repetitions", TD_INTEGER, TD_SINGLE, TD_COMPARE, "N", NULL, 1, 2000,
      "a fixed number of rounds; an interval needs about 9"},
     {"max_time", NULL, "--max-time", TD_SECONDS, TD_SINGLE, TD_COMPARE, "SECONDS", "120", 0, 86400,
-     "without -r, when to give up on a verdict"},
+     "when to give up on a verdict; with -r, only whether there is time to reload each round"},
     {"max_time", NULL, "--max-time", TD_SECONDS, TD_SINGLE, TD_TUNE, "SECONDS", "180", 0, 86400,
      "time for the search and its confirmation"},
     {"max_time", NULL, "--max-time", TD_SECONDS, TD_SINGLE, TD_VERIFY, "SECONDS", "120", 0, 86400,

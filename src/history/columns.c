@@ -57,7 +57,10 @@ static char decimal_mark(const char *text, bool whole, td_cells row, bool *ambig
     }
     bool could_group = !(point && comma) && strspn(last + 1, "0123456789") == 3 && !last[4] &&
                        last - text <= 3 && last > text && *text != '0';
-    *ambiguous = could_group && !whole && (comma ? !row.decimal_comma : row.grouping_point);
+    /* A whole number has no other decimals than zeros. */
+    *ambiguous = could_group && (whole ? strcmp(last + 1, "000") == 0 &&
+                                             (comma ? row.decimal_comma : !row.grouping_point)
+                                       : (comma ? !row.decimal_comma : row.grouping_point));
     return (char)(could_group && whole ? 0 : *last);
 }
 
@@ -74,7 +77,7 @@ static reading read_number(const char *text, bool whole, td_cells row, double *n
         for (size_t i = 0; *at != mark && i < TD_COUNT(GROUPERS); i++) {
             size_t size = strlen(GROUPERS[i]);
             bool groups = td_starts_with(at, GROUPERS[i]) && strspn(at + size, "0123456789") == 3;
-            skipped = groups && length > 0 ? size : skipped;
+            skipped = groups && length > 0 && !strchr(plain, '.') ? size : skipped;
         }
         if (*at == mark && (length == 0 || !isdigit((unsigned char)plain[length - 1]))) {
             plain[length++] = '0';

@@ -91,6 +91,15 @@ static void add_markdown_row(json_t *table, const json_t *record) {
     }
 }
 
+/* A server may quote a prompt in its error. Settings have no length for the user's own. */
+static bool may_hold_a_prompt(const json_t *record) {
+    bool quotes_a_server = td_json_at(record, "error") ||
+                           td_json_find(td_json_at(record, "warnings"), "code", "failed_requests");
+    return td_json_at(record, "generate.prompt") ||
+           (quotes_a_server && td_json_at(record, "settings.api") &&
+            !td_json_at(record, "settings.n_prompt"));
+}
+
 static void add_record(json_t *record, void *user) {
     exporter *to = user;
     if (writes(to, "csv")) {
@@ -108,7 +117,7 @@ static void add_record(json_t *record, void *user) {
         td_text_add_json(&to->out, record, EXACT);
     }
     to->count++;
-    to->with_prompts += !writes(to, "md") && td_json_at(record, "generate.prompt");
+    to->with_prompts += !writes(to, "md") && may_hold_a_prompt(record);
 }
 
 static const char *choose_format(const tokdyno_request *request) {
@@ -145,7 +154,8 @@ static char *render(exporter *to, td_history *history, const json_t *filter, int
 static void warn_of_contents(const exporter *to, json_t *warnings) {
     if (to->with_prompts > 0) {
         td_warn(warnings, "holds_prompts", "To share results without them, use 'tokdyno report'.",
-                "This export holds the prompts and generated texts of %lld of its results.",
+                "This export holds the prompts of %lld of its results, or a server's replies that "
+                "may quote them.",
                 (long long)to->with_prompts);
     }
     if (to->shortened > 0) {

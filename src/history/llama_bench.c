@@ -55,8 +55,12 @@ static bool copy_test_name(const char *name, json_t *record, tokdyno_error *erro
         const char *part = at + strspn(at, is_depth ? " @" : " +");
         if (td_starts_with(part, PARTS[i][0]) &&
             (!is_depth || memchr(at, '@', (size_t)(part - at)))) {
+            const char *digits = part + strlen(PARTS[i][0]);
             char *end = NULL;
-            long long tokens = strtoll(part + strlen(PARTS[i][0]), &end, 10);
+            long long tokens = strtoll(digits, &end, 10);
+            if (end == digits || tokens > INT32_MAX) {
+                break;
+            }
             json_object_set_new(settings, PARTS[i][1], json_integer(tokens));
             at = end;
         } else if (i + 1 < TD_COUNT(PARTS)) {
@@ -69,22 +73,37 @@ static bool copy_test_name(const char *name, json_t *record, tokdyno_error *erro
                    name);
 }
 
-/* The length of the "±" that starts here, or 0. Read in another encoding, it is a word of its own
- * with no ASCII letter or digit. */
-static size_t plus_minus_length(const char *at, bool starts_word) {
-    static const char *const SIGNS[] = {"\xc2\xb1", "+/-", "+-", "&plusmn;", "&#177;"};
-    size_t word = starts_word ? strcspn(at, " ") : 0;
-    bool mangled = word > 0 && at[word] == ' ';
-    for (size_t i = 0; i < word; i++) {
-        mangled &= at[i] == '?' || (unsigned char)at[i] >= 0x80;
-    }
-    for (size_t i = 0; !mangled && i < TD_COUNT(SIGNS); i++) {
-        if (td_starts_with(at, SIGNS[i])) {
+/* The length of the "±" that starts at `at`, or 0. */
+static size_t plus_minus_length(const char *text, const char *at) {
+    /* As it is typed, and as its bytes come out in the code pages of Windows. */
+    static const char *const SIGNS[] = {"±",
+                                        "+/-",
+                                        "+-",
+                                        "&plusmn;",
+                                        "&#177;",
+                                        "Â±",
+                                        "Ã‚Â±",
+                                        "В±",
+                                        "┬▒",
+                                        "┬±",
+                                        "▒",
+                                        "ﾂｱ",
+                                        "卤",
+                                        "짹",
+                                        "簣",
+                                        "\xef\xbf\xbd\xef\xbf\xbd",
+                                        "\xef\xbf\xbd",
+                                        "??",
+                                        "?"};
+    bool starts_word = at > text && at[-1] == ' ';
+    for (size_t i = 0; i < TD_COUNT(SIGNS); i++) {
+        if (td_starts_with(at, SIGNS[i]) && (starts_word || i < 2)) {
             return strlen(SIGNS[i]);
         }
     }
-    /* Or it was dropped, and its spaces are left. */
-    return mangled ? word : starts_word && *at == ' ' && isdigit((unsigned char)at[1]);
+    /* Or it was dropped after the decimals, and its spaces are left. */
+    return starts_word && *at == ' ' && isdigit((unsigned char)at[1]) &&
+           memchr(text, '.', (size_t)(at - text));
 }
 
 /* Markdown has "MEAN ± DEVIATION". Each part must then be a number, all of it. */
@@ -92,8 +111,7 @@ static void split_rate(json_t *cells) {
     const char *text = td_json_text(cells, "t/s");
     size_t length = 0;
     size_t sign = 0;
-    while (text[length] &&
-           !(sign = plus_minus_length(text + length, length > 0 && text[length - 1] == ' '))) {
+    while (text[length] && !(sign = plus_minus_length(text, text + length))) {
         length++;
     }
     const char *deviation = text + length + sign + strspn(text + length + sign, " ");
@@ -113,6 +131,8 @@ static json_t *read_rate(td_cells row, double tokens, tokdyno_error *error) {
               td_copy_cell(row, "stddev_ts", TD_NUMBER_CELL, figure, "stddev", error) &&
               td_copy_cell(row, "avg_ns", TD_WHOLE_CELL, time, "ns", error);
     double mean = td_json_number(figure, "value");
+    ok = ok && (!(td_json_number(figure, "stddev") < 0) ||
+                TD_FAIL(error, TOKDYNO_ERROR_INPUT, "the test's deviation is below 0; correct it"));
     /* A spreadsheet that took the decimal point for grouping is out by a thousand or more. */
     double excess = mean / (1e9 * tokens / td_json_number(time, "ns"));
     json_decref(time);

@@ -120,7 +120,9 @@ bool td_copy_switches(td_cells row, json_t *record, tokdyno_error *error) {
         json_object_set_new(settings, "type_k", json_string(half == ON ? "f16" : "f32"));
         json_object_set_new(settings, "type_v", json_string(half == ON ? "f16" : "f32"));
     }
-    if (!strpbrk(td_json_text(settings, "tensor_split"), "123456789")) {
+    /* No split is written as 0.00, of which a spreadsheet may make 0.00E+00 or the like. */
+    const char *split = td_json_text(settings, "tensor_split");
+    if (strcspn(split, "123456789") >= strcspn(split, "Ee")) {
         json_object_del(settings, "tensor_split");
     }
     if (strcmp(td_json_text(settings, "tensor_buft_overrides"), "none") == 0) {

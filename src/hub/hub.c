@@ -14,7 +14,8 @@
 #include <unistd.h>
 
 /* GGUF files and the config. */
-static json_t *list_model_files(td_http *http, const td_hub_address *address, tokdyno_error *error) {
+static json_t *list_model_files(td_http *http, const td_hub_address *address,
+                                tokdyno_error *error) {
     json_t *all = td_list_remote_files(http, address, error);
     json_t *files = all ? json_array() : NULL;
     TD_EACH (file, all) {
@@ -66,6 +67,9 @@ static json_t *choose_sources(const td_hub_address *address, json_t *models, boo
         }
     } else {
         const json_t *chosen = td_model_for_tag(models, address->selector);
+        if (!chosen && !address->selector[0]) {
+            chosen = td_choose_model(models, "Q4_K_M", "", NULL);
+        }
         chosen = chosen ? chosen : td_choose_model(models, address->selector, holder.text, error);
         json_array_append_new(sources, chosen ? source_of(address, chosen) : NULL);
     }

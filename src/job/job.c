@@ -75,6 +75,7 @@ static bool describe_engine(td_job *job, tokdyno_error *error) {
         td_find_engine_limits(job->machine, job->engine, job->warnings);
     }
     td_find_local_servers(job);
+    td_find_busy_gpus(job);
     td_worker_stop(job->unused_worker ? NULL : worker);
     return true;
 }

@@ -28,6 +28,7 @@ typedef struct {
     size_t row;
     const char *activity;
     int local_servers[TD_MOST_LOCAL_SERVERS]; /* the processes of RPC servers, then 0 */
+    double busy_gpu_share;
 } td_job;
 
 /* Without a `machine`, no engine is started until a row needs one. Close the job whether or not
@@ -63,6 +64,9 @@ bool td_is_loopback_server(const json_t *device);
 /* Finds the processes of such servers, whose work is ours. One that cannot be found, as that of
  * another user, counts as other load. */
 void td_find_local_servers(td_job *job);
+
+/* A driver does not say whose work a GPU does, so this looks before ours begins. */
+void td_find_busy_gpus(td_job *job);
 
 /* Watches what else the machine does while a worker, or with NULL workers that start and end in the
  * meantime, are timed. */

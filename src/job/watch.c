@@ -2,6 +2,7 @@
 #include "job/job.h"
 
 #include "core/clock.h"
+#include "machine/sensor.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,6 +29,21 @@ void td_find_local_servers(td_job *job) {
     }
 }
 
+/* A desktop keeps a GPU a little busy. A reading may also hold the end of a run just before. */
+void td_find_busy_gpus(td_job *job) {
+    enum { READINGS = 7, PAUSE_MS = 200 };
+    const double most_tolerated = 0.5;
+    TD_EACH (device, td_json_at(job->machine, "devices")) {
+        const char *address = td_json_text(device, "pci_address");
+        double share = td_gpu_busy_share(address);
+        for (int i = 1; i < READINGS && share > most_tolerated; i++) {
+            td_sleep_ms(PAUSE_MS);
+            share = td_gpu_busy_share(address);
+        }
+        job->busy_gpu_share = fmax(job->busy_gpu_share, share > most_tolerated ? share : 0);
+    }
+}
+
 td_watch td_watch_start(const td_job *job, const td_worker *worker) {
     struct rusage ended = {0};
     getrusage(RUSAGE_CHILDREN, &ended);
@@ -43,8 +59,12 @@ td_watch td_watch_start(const td_job *job, const td_worker *worker) {
 td_disturbance td_watch_read(const td_job *job, td_watch started, const td_worker *worker,
                              int64_t threads) {
     td_watch now = td_watch_start(job, worker);
-    return td_measure_disturbance(job->machine, started.activity, now.activity,
-                                  now.own_cpu_ms - started.own_cpu_ms, threads);
+    td_disturbance met = td_measure_disturbance(job->machine, started.activity, now.activity,
+                                                now.own_cpu_ms - started.own_cpu_ms, threads);
+    /* A GPU deals its time out evenly among those who want it. */
+    met.gpu_share = job->busy_gpu_share;
+    met.lost_share = fmax(met.lost_share, met.gpu_share / (1 + met.gpu_share));
+    return met;
 }
 
 bool td_watch_end(const td_job *job, td_watch started, const td_worker *worker, int64_t threads,

@@ -29,6 +29,10 @@ bool td_warn_of_disturbance(td_disturbance met, json_t *warnings) {
         td_warn(warnings, "other_load", "Stop them, or lower -t, and run this again.",
                 "Other programs kept %s cores busy.", td_label_number(met.other_cores).text);
     }
+    if (met.gpu_share > 0) {
+        td_warn(warnings, "other_load", "Stop them, and run this again.",
+                "Other programs kept a GPU %d%% busy.", (int)td_round(100 * met.gpu_share));
+    }
     if (met.robbed) {
         td_warn(warnings, "cpu_steal", "Run this again later, or on dedicated cores.",
                 "The host of this virtual machine took away %d%% of its CPU time.",

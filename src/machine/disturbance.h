@@ -10,6 +10,7 @@ enum { TD_SHORTEST_WATCH_MS = 400 };
 typedef struct {
     bool loaded, robbed, swapping;
     double span_ms, other_cores, stolen_share, swapped_bytes;
+    double gpu_share; /* of a GPU's time that others took before the run, where that is much */
     /* The most of our time that this can have cost, from 0 to 1. It is 0 only if undisturbed. */
     double lost_share;
 } td_disturbance;

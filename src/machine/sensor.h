@@ -37,5 +37,8 @@ double td_gpu_memory_used(const char *pci_address);
 /* All of its memory. Or NAN. */
 double td_gpu_memory_total(const char *pci_address);
 
+/* The share of the last moments, up to a second, in which it was working. Or NAN. */
+double td_gpu_busy_share(const char *pci_address);
+
 /* Opens the `index`-th RAPL zone among those that add up to the CPUs and their memory. */
 bool td_open_rapl(const char *root, size_t index, td_sensor *sensor);

@@ -88,6 +88,12 @@ static void find_drift(const char *what, const double *values, size_t count, dou
     }
 }
 
+void td_warn_of_cut_repeats(td_repeats plan, json_t *warnings) {
+    td_warn(warnings, "imprecise", "Raise --max-time, or leave it out.",
+            "--max-time ended the repeats before the %lld that -r asks for.",
+            (long long)plan.asked);
+}
+
 void td_judge_samples(td_repeats plan, const char *what, const json_t *samples_ms,
                       json_t *warnings) {
     size_t count = json_array_size(samples_ms);
@@ -101,9 +107,7 @@ void td_judge_samples(td_repeats plan, const char *what, const json_t *samples_m
         free(values);
     }
     if (plan.capped && count > 0 && (int64_t)count < plan.asked) {
-        td_warn(warnings, "imprecise", "Raise --max-time, or leave it out.",
-                "--max-time ended the repeats before the %lld that -r asks for.",
-                (long long)plan.asked);
+        td_warn_of_cut_repeats(plan, warnings);
     }
     double width = half_width(samples_ms);
     if (plan.asked > 0 || count == 0 || width <= plan.precision) {

@@ -21,6 +21,8 @@ bool td_is_precise(td_repeats plan, const json_t *samples_ms);
 /* `next_ms` is how long one more would take. The first is always wanted. */
 bool td_wants_another(td_repeats plan, int64_t done, bool precise, double next_ms);
 
+void td_warn_of_cut_repeats(td_repeats plan, json_t *warnings);
+
 /* Warns of outliers, of drift, and of time that ran out. `what` names the timing. */
 void td_judge_samples(td_repeats plan, const char *what, const json_t *samples_ms,
                       json_t *warnings);

@@ -59,17 +59,27 @@ td_label td_quant_in_name(const char *path) {
     return quant;
 }
 
-/* Projectors, importance matrices and small models that draft for the real one. All but the last
- * word are llama.cpp's own. */
+/* How the names of small models start that draft for the real one. */
+static const char *const DRAFTERS[] = {"mtp-", "dflash-", "eagle3-", "dspark-"};
+
+/* Projectors, importance matrices and drafters. */
 static bool is_companion(const char *name) {
-    static const char *const WORDS[] = {"mtp-", "dflash-", "eagle3-", "dspark-"};
     bool companion = strcasestr(name, "mmproj") || strncasecmp(name, "imatrix", 7) == 0 ||
                      td_ends_with(name, ".imatrix.gguf") || td_starts_with(name, "draft-") ||
                      (strcasestr(name, "imatrix") && !td_quant_in_name(name).text[0]);
-    for (size_t i = 0; i < TD_COUNT(WORDS); i++) {
-        companion |= strstr(name, WORDS[i]) != NULL;
+    for (size_t i = 0; i < TD_COUNT(DRAFTERS); i++) {
+        companion |= td_starts_with(name, DRAFTERS[i]);
     }
     return companion;
+}
+
+/* It looks for those words anywhere in a name. */
+static bool is_passed_over_by_llama_cpp(const char *name) {
+    bool passed_over = strstr(name, "imatrix") != NULL;
+    for (size_t i = 0; i < TD_COUNT(DRAFTERS); i++) {
+        passed_over |= strstr(name, DRAFTERS[i]) != NULL;
+    }
+    return passed_over;
 }
 
 static bool is_model_file(const char *path, const char *named) {
@@ -183,7 +193,7 @@ static json_t *first_with_tag(const json_t *models, const char *tag) {
     json_t *first = NULL;
     TD_EACH (model, models) {
         const char *path = td_json_text(model, "path");
-        if ((!*tag || has_tag(path, tag)) && !strstr(td_base_name(path), "imatrix") &&
+        if ((!*tag || has_tag(path, tag)) && !is_passed_over_by_llama_cpp(td_base_name(path)) &&
             (!first || td_json_int(model, "place") < td_json_int(first, "place"))) {
             first = model;
         }

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 static json_t *word_of(const char *text) {
     for (const char *at = text; *at; at++) {
@@ -13,22 +14,6 @@ static json_t *word_of(const char *text) {
         }
     }
     return json_string(text);
-}
-
-static json_t *name_of(const char *text) {
-    const char *scheme = strstr(text, "://");
-    const char *at = scheme ? scheme + 3 + strcspn(scheme + 3, "/") : text;
-    const char *last = "unnamed";
-    size_t length = strlen(last);
-    while (*(at += strspn(at, "/\\"))) {
-        last = at;
-        length = strcspn(at, "/\\");
-        at += length;
-    }
-    return td_json_new_format(
-        "%.*s",
-        (int)(scheme ? td_min((int64_t)length, (int64_t)strcspn(last, "?#")) : (int64_t)length),
-        last);
 }
 
 /* An RPC device is known by its server's address, as in RPC0[host:50052]. */
@@ -50,6 +35,38 @@ static json_t *label_of(const char *text) {
     json_t *value = whole ? td_json_new_format("%s", whole) : NULL;
     free(whole);
     return value;
+}
+
+/* The length of the slash, backslash or escaped slash that starts here, or 0. */
+static size_t separator_length(const char *at) {
+    return *at == '/' || *at == '\\' ? 1 : strncasecmp(at, "%2F", 3) == 0 ? 3 : 0;
+}
+
+/* HOST:PORT, where a tag like NAME:8b is not all digits. */
+static bool is_address(const char *name) {
+    const char *colon = strrchr(name, ':');
+    size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
+    return digits >= 2 && !colon[1 + digits] && strpbrk(name, ".]");
+}
+
+static json_t *name_of(const char *text) {
+    const char *scheme = strstr(text, "://");
+    const char *at = scheme ? scheme + 3 + strcspn(scheme + 3, "/?#") : text;
+    const char *end = at + strcspn(at, scheme ? "?#" : "");
+    const char *last = NULL;
+    int length = 0;
+    for (bool starts = true; at < end; at += td_max(1, (int64_t)separator_length(at))) {
+        if (separator_length(at) == 0) {
+            last = starts ? at : last;
+            length = (int)(at + 1 - last);
+        }
+        starts = separator_length(at) > 0;
+    }
+    json_t *name = td_json_new_format("%.*s", length, last ? last : "");
+    if (!last || is_address(td_json_text(name, ""))) {
+        json_string_set(name, "unnamed");
+    }
+    return name;
 }
 
 void td_copy_fields(json_t *to, const json_t *from, td_field_kind kind, const char *paths) {

@@ -43,7 +43,7 @@ static const char *const WARNINGS[][2] = {
     {"offload_not_chosen", "No placement of the layers could be looked for."},
     {"old_result", "The published results are from an old llama.cpp."},
     {"one_load", "Each side was loaded only once."},
-    {"other_load", "Other programs were using the CPU."},
+    {"other_load", "Other programs were using the CPU or a GPU."},
     {"outliers", "Some samples were far from the rest."},
     {"overlap", "Devices may work at the same time, which is not counted."},
     {"prompt_length", "The server counted another length of prompt than was asked for."},

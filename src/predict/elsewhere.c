@@ -212,10 +212,14 @@ bool td_predict_elsewhere(td_job *job, td_row *row, tokdyno_error *error) {
     td_anatomy *model = malloc(sizeof *model);
     bool ok = model ? td_row_anatomy(job, row, model, error) : TD_FAIL(error, TD_NO_MEMORY);
     const td_rig *rig = &job->estimator->rig;
-    if (rig->cards[0].backend == TD_CPU) {
-        /* As in the engine, these do nothing without a GPU. */
-        json_object_update_new(row->settings,
-                               json_pack("{si si}", "n_gpu_layers", -1, "n_cpu_moe", 0));
+    int64_t on_gpu = td_json_int(row->settings, "n_gpu_layers");
+    if (ok && rig->cards[0].backend == TD_CPU &&
+        (on_gpu > 0 || td_json_int(row->settings, "n_cpu_moe") > 0)) {
+        ok = TD_FAIL(error, TOKDYNO_ERROR_USAGE,
+                     "this device is a CPU, with no GPU to place layers on; leave out -ngl and "
+                     "-ncmoe");
+    } else if (rig->cards[0].backend == TD_CPU) {
+        json_object_set_new(row->settings, "n_gpu_layers", json_integer(-1));
     } else if (ok && rig->holds_tables && td_spills(model, layout)) {
         ok = TD_FAIL(error, TOKDYNO_ERROR_USAGE,
                      "layers on this device's CPU would use the same memory, at a speed that is "

@@ -70,7 +70,7 @@ td_reserve td_reserve_of(const td_job *job, const json_t *device, const td_opene
 
 /* No process can see its own context appear. So the driver is asked around the start of another. */
 static void read_contexts(const td_job *job) {
-    enum { MOST_GPUS = 32 };
+    enum { MOST_GPUS = 32, STEADY_MIB = 16 };
     const json_t *gpus[MOST_GPUS];
     double before[MOST_GPUS];
     size_t count = 0;
@@ -84,11 +84,19 @@ static void read_contexts(const td_job *job) {
     }
     td_worker *worker =
         count > 0 ? td_worker_start(job->worker_path, "", TD_QUICK_MS, &(tokdyno_error){0}) : NULL;
-    for (size_t i = 0; worker && i < count; i++) {
-        double after = td_gpu_memory_used(td_json_text(gpus[i], "pci_address"));
-        remember(job, "context", gpus[i], td_round(after - before[i]));
+    double during[MOST_GPUS];
+    count = worker ? count : 0;
+    for (size_t i = 0; i < count; i++) {
+        during[i] = td_gpu_memory_used(td_json_text(gpus[i], "pci_address"));
     }
     td_worker_stop(worker);
+    /* Where the memory has not come back to where it was, another program has moved it too. */
+    for (size_t i = 0; i < count; i++) {
+        double after = td_gpu_memory_used(td_json_text(gpus[i], "pci_address"));
+        if (fabs(after - before[i]) <= (double)(STEADY_MIB * TD_MIB)) {
+            remember(job, "context", gpus[i], td_round(during[i] - before[i]));
+        }
+    }
 }
 
 bool td_read_reserves(td_opened *opened) {

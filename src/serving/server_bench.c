@@ -137,6 +137,11 @@ static bool measure(server_test *test, tokdyno_error *error) {
               (rate > 0 ? send_on_schedule(test, rate, error)
                         : keep_streams_busy(test, streams, error)) &&
               td_report_requests(client->job, row, test->records, test->span, error);
+    int64_t wanted = test->plan.asked * td_max(1, streams);
+    if (ok && streams != 1 && test->plan.capped &&
+        (int64_t)json_array_size(test->records) < wanted) {
+        td_warn_of_cut_repeats(test->plan, row->warnings);
+    }
     /* Under load, a spread of latencies is the finding and not a fault. */
     if (ok && streams == 1) {
         td_judge_samples(test->plan, "the first token", td_json_at(row->result, "ttft_ms.samples"),

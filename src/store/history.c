@@ -224,7 +224,8 @@ static void read_record(sqlite3_stmt *row, void *user) {
     const char *text =
         status == SQLITE_ROW ? (const char *)sqlite3_column_text(by->reader, 0) : NULL;
     json_t *record = json_pack("{sI}", "id", id);
-    if (json_object_update_new(record, text ? json_loads(text, 0, NULL) : NULL) == 0) {
+    if (json_object_update_new(record, text ? json_loads(text, 0, NULL) : NULL) == 0 &&
+        *td_json_text(record, "uid") && *td_json_text(record, "kind")) {
         by->visit(record, by->user);
         by->visited++;
     } else if (status == SQLITE_ROW || status == SQLITE_DONE || status == SQLITE_CORRUPT) {

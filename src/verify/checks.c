@@ -46,7 +46,8 @@ static check check_speed(const json_t *turns, const char *metric) {
                   .high = speed_of(turns, ".high", metric, 0, 1),
                   .runs = {speed_of(turns, "", metric, 0, 2), speed_of(turns, "", metric, 1, 2)}};
     TD_EACH (turn, turns) {
-        made.disturbed |= td_json_flag(turn, "measured.disturbed");
+        made.disturbed |= td_json_flag(turn, "measured.disturbed") ||
+                          td_json_flag(turn, "predicted.rehearsal.disturbed");
     }
     return made;
 }
@@ -75,8 +76,8 @@ static verdict add_check(json_t *checks, check made) {
         return WITHIN;
     }
     double doubt = fmax(made.runs[0] / made.runs[1], made.runs[1] / made.runs[0]);
-    verdict found = made.disturbed ? UNSURE : OFF;
-    found = measured * doubt >= made.low && measured / doubt <= made.high ? WITHIN : found;
+    bool within = measured * doubt >= made.low && measured / doubt <= made.high;
+    verdict found = made.disturbed ? UNSURE : within ? WITHIN : OFF;
     json_t *(*number)(double) = made.device ? td_json_new_whole : td_json_new_number;
     json_array_append_new(checks,
                           json_pack("{ss ss? ss? s{so so so} so sf sf ss}", "metric", made.metric,

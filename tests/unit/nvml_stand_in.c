@@ -1,12 +1,14 @@
-/* Stands in for NVML, after its API reference: one card at 0000:41:00.0 that uses 3 GiB, is 80%
- * busy and draws 200 W. NVML_STAND_IN may be `no_driver`, `no_counter` (older than Volta) or `mig`
- * (no utilization). Each byte of the file NVML_STAND_IN_CONTEXTS is a context of 300 MiB more. */
+/* Stands in for NVML, after its API reference: one card at 0000:41:00.0 that uses 3 GiB, is 40%
+ * busy and draws 200 W. NVML_STAND_IN may be `no_driver`, `no_counter` (older than Volta), `mig`
+ * (no utilization) or `busy`. The file NVML_STAND_IN_CONTEXTS lists process ids, a line each, and
+ * each that still runs has a context of 300 MiB. */
 #include "core/clock.h"
 
+#include <signal.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum { SUCCESS, UNINITIALIZED, INVALID_ARGUMENT, NOT_SUPPORTED, NOT_FOUND = 6, NO_DRIVER = 9 };
 
@@ -46,16 +48,19 @@ int nvmlDeviceGetMemoryInfo(void *device, unsigned long long total_free_used[3])
     total_free_used[0] = 24ULL << 30;
     total_free_used[2] = 3ULL << 30;
     const char *contexts = getenv("NVML_STAND_IN_CONTEXTS");
-    struct stat file;
-    if (contexts && stat(contexts, &file) == 0) {
-        total_free_used[2] += (unsigned long long)file.st_size * (300ULL << 20);
+    FILE *file = contexts ? fopen(contexts, "re") : NULL;
+    for (char line[32]; file && fgets(line, sizeof line, file);) {
+        total_free_used[2] += kill((pid_t)strtol(line, NULL, 10), 0) == 0 ? 300ULL << 20 : 0;
+    }
+    if (file) {
+        fclose(file);
     }
     total_free_used[1] = total_free_used[0] - total_free_used[2];
     return status(device, "");
 }
 
 int nvmlDeviceGetUtilizationRates(void *device, unsigned gpu_and_memory[2]) {
-    gpu_and_memory[0] = 80;
+    gpu_and_memory[0] = acts_as("busy") ? 95 : 40;
     gpu_and_memory[1] = 35;
     return status(device, "mig");
 }

@@ -43,6 +43,7 @@ TEST(a_speed_is_held_to_its_interval_and_the_rerun) {
     assert_verdict("off", new_turn(111, 10000, false), new_turn(111, 10000, false));
     assert_verdict("within", new_turn(85, 10000, false), new_turn(89, 10000, false));
     assert_verdict("unsure", new_turn(50, 10000, false), new_turn(50, 10000, true));
+    assert_verdict("unsure", new_turn(100, 10000, false), new_turn(100, 10000, true));
 }
 
 TEST(memory_may_be_three_percent_over_and_100_mib_under) {

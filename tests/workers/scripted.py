@@ -7,7 +7,7 @@ each phase, of which the last repeats), `unit_ms` (a timing for each round, for 
 (a share of each run's time to spin for) and any of DEVICE_KEYS. With `token_ms`, runs are not real.
 `rules` lists [settings, effect]: with those settings, a fault or a factor for that and `unit_ms`.
 `busy` says for each timing whether other load seems to run. `one_thread_ms` is a unit's CPU time,
-and `times` how many of its runs make the whole. `starts` is a file that gets a byte for each start.
+and `times` how many of its runs make the whole. `starts` is a file that gets its process id.
 """
 
 import json
@@ -29,7 +29,7 @@ loaded = {}
 cpu_ms = 1e12
 if "starts" in script:
     with open(script["starts"], "a") as starts:
-        starts.write("x")
+        print(os.getpid(), file=starts)
 
 
 def log_request(line, steps):
