@@ -34,7 +34,8 @@ static json_t *read_cached(const td_hub_address *address, const char *subject,
 json_t *td_hub_config_sources(td_http *http, const td_hub_address *address, const char *quant,
                               tokdyno_error *error) {
     td_path origin = td_path_of("hf:%s:" TD_CONFIG_FILE, address->repository);
-    json_t *config = http ? fetch(http, address, origin.text, error) : read_cached(address, origin.text, error);
+    json_t *config =
+        http ? fetch(http, address, origin.text, error) : read_cached(address, origin.text, error);
     json_t *source = config ? td_config_source(config, address->repository, quant, error) : NULL;
     json_object_set_new(source, "origin", json_string(origin.text));
     json_decref(config);

@@ -75,13 +75,14 @@ static bool transfer(download *into, tokdyno_error *error) {
         /* Even a whole draft asks for a byte, since the reply names the commit. */
         int64_t before = into->written;
         int64_t from = td_max(0, td_min(before, into->size - 1));
-        td_http_get get = {.url = td_hub_file_url(into->address, into->path),
-                           .from = from,
-                           .to = into->size > LONGEST_RANGE ? td_min(from + LONGEST_RANGE, into->size) : 0,
-                           .caller_resumes = true,
-                           .receive = receive,
-                           .user = into,
-                           .subject = subject.text};
+        td_http_get get = {
+            .url = td_hub_file_url(into->address, into->path),
+            .from = from,
+            .to = into->size > LONGEST_RANGE ? td_min(from + LONGEST_RANGE, into->size) : 0,
+            .caller_resumes = true,
+            .receive = receive,
+            .user = into,
+            .subject = subject.text};
         bool answered = td_http_run(into->http, &get, error);
         memcpy(into->commit, get.commit, sizeof into->commit);
         if (into->write_failure) {

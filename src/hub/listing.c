@@ -17,8 +17,8 @@ static void add_listed_file(json_t *files, const json_t *entry) {
     bool large = td_json_at(entry, "lfs") != NULL;
     const char *checksum = td_json_text(entry, large ? "lfs.oid" : "oid");
     int64_t size = td_max(td_json_int(entry, "size"), td_json_int(entry, "lfs.size"));
-    if (strcmp(td_json_text(entry, "type"), "file") == 0 &&
-        td_is_safe_relative_path(path) && size > 0) {
+    if (strcmp(td_json_text(entry, "type"), "file") == 0 && td_is_safe_relative_path(path) &&
+        size > 0) {
         json_array_append_new(
             files, json_pack("{ss sI ss?}", "path", path, "size", (json_int_t)size, "checksum",
                              td_is_checksum(checksum, large ? 64 : 40) ? checksum : NULL));
@@ -28,8 +28,9 @@ static void add_listed_file(json_t *files, const json_t *entry) {
 json_t *td_list_remote_files(td_http *http, const td_hub_address *address, tokdyno_error *error) {
     td_path subject = td_path_of("hf:%s", address->repository);
     json_t *files = json_array();
-    td_http_get get = {
-        .next_page = td_hub_listing_url(address), .receive = td_receive_text, .subject = subject.text};
+    td_http_get get = {.next_page = td_hub_listing_url(address),
+                       .receive = td_receive_text,
+                       .subject = subject.text};
     bool ok = true;
     for (int pages = 0; ok && get.next_page.text[0]; pages++) {
         td_text page = {0};

@@ -122,7 +122,8 @@ static json_t *call(const char *base, const char *path, json_t *body, long limit
         hide_key(received);
         td_error_set(error, TOKDYNO_ERROR_RUNTIME, "%s answers HTTP %ld: %.200s; %s", url.text,
                      status, received,
-                     status == 401 || status == 403 ? TD_KEY_REMEDY : "check --url, or name the model");
+                     status == 401 || status == 403 ? TD_KEY_REMEDY
+                                                    : "check --url, or name the model");
     }
     free(received);
     free(posted);
