@@ -155,7 +155,7 @@ def test_a_sweep_loads_once_and_fills_each_depth_from_the_last(model_of, request
 def test_settings_are_those_that_ran(model):
     generating = ["bench", model, "--suite", "generate", "--prompt", "abc", "-n", 2, "-r", 1]
     assert result(*generating)["settings"]["n_prompt"] == 5
-    assert_refused(run(*generating, "-d", 8), "speed suite alone")
+    assert_refused(run(*generating, "-d", 8), "--suite: speed")
     assert_refused(run(*generating, "--parallel", 2), "leave it out")
 
 

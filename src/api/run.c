@@ -81,6 +81,7 @@ static bool run_row(td_job *job, const json_t *planned, tokdyno_error *error) {
     if (!ok) {
         td_row_check_header(job, &row, error);
     }
+    td_warn_of_hub(row.source, row.warnings);
     warn_beyond_training(job, &row);
     json_array_append_new(td_json_at(job->document, "results"),
                           td_finish_row(&row, ok ? NULL : error));

@@ -24,7 +24,6 @@ td_row td_start_row(json_t *source, json_t *settings) {
 }
 
 json_t *td_finish_row(td_row *row, const tokdyno_error *failure) {
-    td_warn_of_hub(row->source, row->warnings);
     json_object_update_new(row->result,
                            json_pack("{so so? ss}", "warnings", row->warnings, "error",
                                      failure ? td_row_error(failure, row->stage) : NULL,
@@ -114,6 +113,7 @@ static bool fetch(td_job *job, td_row *row, bool whole, tokdyno_error *error) {
         json_object_set(td_json_at(row->result, "model"), "files",
                         td_json_at(row->source, "files"));
     }
+    td_warn_of_hub(row->source, row->warnings);
     return true;
 }
 
