@@ -113,18 +113,29 @@ def wait_for_port(port):
     pytest.fail("ggml-rpc-server did not start")
 
 
+def answers(endpoint):
+    request = json.dumps({"op": "describe", "rpc": endpoint})
+    reply = subprocess.run([WORKER], input=f"{request}\n", capture_output=True, text=True).stdout
+    return '"devices"' in reply
+
+
 @contextmanager
 def rpc_server(**variables):
     """A device to offload to. The server trusts every client, hence loopback."""
-    port = free_port()
-    command = [TOOLS / "ggml-rpc-server", "-H", "127.0.0.1", "-p", str(port), "-t", "1"]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, env=os.environ | variables, **quiet) as server:
-        try:
-            wait_for_port(port)
-            yield f"127.0.0.1:{port}", server
-        finally:
-            server.kill()
+    # On a loaded machine, a server that has just taken a connection may yet fail to answer.
+    for _ in range(5):
+        port = free_port()
+        command = [TOOLS / "ggml-rpc-server", "-H", "127.0.0.1", "-p", str(port), "-t", "1"]
+        with subprocess.Popen(command, env=os.environ | variables, **quiet) as server:
+            try:
+                wait_for_port(port)
+                if answers(f"127.0.0.1:{port}"):
+                    yield f"127.0.0.1:{port}", server
+                    return
+            finally:
+                server.kill()
+    pytest.fail("ggml-rpc-server does not answer")
 
 
 @pytest.fixture(scope="session")

@@ -55,9 +55,7 @@ CASES = {
         "over 16384 cells",
     ),
     "a prompt of 8 GiB": (
-        lambda folder: saved("p", lambda: 2**33, "bench", "--suite", "pool", "--prompt-file")(
-            folder
-        ),
+        lambda folder: saved("p", lambda: 2**33, "profile", "qwen3-4b", "--prompt-file")(folder),
         "more than 8.00 MiB",
     ),
     "a GGUF header of a billion tensors": (

@@ -114,6 +114,8 @@ def answer(line):
         samples = [[by_rules(next_of(script["unit_ms"]))]] * count
         return {"samples_ms": samples, "times": [script.get("times", 1)] * count}
     reply = ask_real(line)
+    if "error" in reply:
+        return reply
     if op == "run" and "extra_work" in script:
         add_work(reply)
     if op == "describe":
