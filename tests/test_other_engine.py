@@ -47,7 +47,8 @@ def test_it_can_be_compared_with_the_native_engine(model):
 
 def test_lists_that_differ_show_only_their_difference(model):
     shown = run("compare", model, "--engine conda", "-p", 8, "-n", 0, "-r", 1).stdout
-    assert "engine.backends: only A has RPC; only B has BLAS\n" in shown
+    # Its Vulkan back end loads only where there is a driver.
+    assert re.search(r"engine.backends: only A has RPC; only B has (Vulkan )?BLAS\n", shown)
 
 
 def test_its_results_stay_readable_and_do_not_vouch_for_the_default_engine(model):
