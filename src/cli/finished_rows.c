@@ -23,6 +23,7 @@ static _Atomic(rendering *) ready; /* whoever takes it out owns it */
 static bool write_all(int descriptor, const char *text) {
     for (size_t left = text ? strlen(text) : 0; left > 0;) {
         ssize_t count = write(descriptor, text, left);
+        /* NOLINTNEXTLINE(bugprone-signal-handler): POSIX lets a handler read errno */
         if (count < 0 && errno != EINTR) {
             return false;
         }
@@ -35,7 +36,7 @@ static bool write_all(int descriptor, const char *text) {
 /* The worker ends when we do, and no file needs removing, so the default action is all that is
  * left. It also tells a calling shell that we were interrupted. */
 static void on_signal(int number) {
-    erase_progress();
+    erase_progress(); /* NOLINT(bugprone-signal-handler): it only calls write */
     const rendering *last = atomic_exchange(&ready, NULL);
     if (last) {
         write_all(STDOUT_FILENO, last->results);

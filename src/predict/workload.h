@@ -6,13 +6,13 @@
 
 /* A run whose duration is to be predicted. With no tokens, it is left out. */
 typedef struct {
-    bool prefill;
-    td_tier tier;
     int64_t depth, tokens;
     td_estimate ms;
     const char *basis;
     double method_error; /* of a rehearsal: the part of its deviation that is not drift */
-    bool disturbed;      /* of a rehearsal: the machine was busy, and `ms` is a wide range */
+    td_tier tier;
+    bool prefill;
+    bool disturbed; /* of a rehearsal: the machine was busy, and `ms` is a wide range */
 } td_workload;
 
 /* Prefill and decode: at the depth asked for, with the context full, and as an earlier bench ran

@@ -192,8 +192,9 @@ static void add_warnings_of_fit(td_text *out, const json_t *results) {
         json_t *models = td_json_at(group, "models");
         const char *remedy = td_json_text(group, "first.remedy");
         td_text_add(out, "warning: %s", json_object_iter_key(json_object_iter(models)));
-        td_text_add(out, json_object_size(models) > 1 ? " and %zu more" : "",
-                    json_object_size(models) - 1);
+        if (json_object_size(models) > 1) {
+            td_text_add(out, " and %zu more", json_object_size(models) - 1);
+        }
         td_text_add(out, ": %s%s%s\n", td_json_text(group, "first.message"), *remedy ? " " : "",
                     remedy);
     }

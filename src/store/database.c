@@ -178,7 +178,7 @@ static sqlite3 *open_as(const char *path, access_mode mode, const td_schema *sch
 
 sqlite3 *td_database_open(const char *path, const td_schema *schema, bool writing,
                           tokdyno_error *error) {
-    tokdyno_error failure;
+    tokdyno_error failure = {0};
     sqlite3 *database = open_as(path, SHARED, schema, writing, &failure);
     bool lacks_room = !database && !writing && failure.code == TOKDYNO_ERROR_RUNTIME;
     if (lacks_room) {
