@@ -14,7 +14,7 @@ files '*.c' '*.cpp' | grep -v _macos |
     xargs -P "$(getconf _NPROCESSORS_ONLN)" -n 8 clang-tidy --quiet -p "$1" 2>&1 |
     sed '/ generated\.$/d'
 echo "lint: shellcheck"
-files '*.sh' .ci/run | xargs shellcheck
+files '*.sh' .ci/run | xargs shellcheck -x
 echo "lint: ruff and mypy"
 "$python" -m ruff format --check --quiet bench examples tests
 "$python" -m ruff check --quiet

@@ -95,7 +95,8 @@ function start(program, argumentsFor) {
   const death = once(child, "exit").then(
     ([code, signal]) => {
       const words = log.trim().split("\n").at(-1) || "no message";
-      const starved = (signal === "SIGKILL" && countOomKills() > oomKills) || /out of memory/i.test(log);
+      const starved =
+        (signal === "SIGKILL" && countOomKills() > oomKills) || /out of memory/i.test(log);
       return new Failure(
         starved ? "memory_error" : "runtime_error",
         `${program} ended with ${signal ?? `status ${code}`} (${words}); ${starved || signal ? "try a smaller model or batch" : "check that it runs by itself"}`,
