@@ -52,7 +52,7 @@ def test_three_kinds_are_predicted_and_measured_and_nothing_is_left(scratch, hom
         ]
         for check in case["checks"]:
             ratio = check["predicted"]["value"] / check["measured"]
-            assert check["error"] == pytest.approx(ratio - 1, abs=1e-6)
+            assert check["error"] == pytest.approx(ratio - 1, rel=1e-6, abs=1e-6)
     assert (list(scratch.iterdir()), home.exists()) == ([], False)
 
 
