@@ -11,7 +11,7 @@ from tests.support import ROOT, WORKER, run
 SHORT = "-p 8 -n 2"
 COMMANDS = (
     f"bench {SHORT} -r 2 --suite speed,load",
-    f"bench {SHORT} -r 1 --suite generate,tokenizer --temp 0 --prompt hi",
+    "bench -n 2 -t 1 -r 1 --suite generate,tokenizer --temp 0 --prompt hi",
     f"predict {SHORT} --max-time 0.01 --explain",
     f"predict {SHORT} --hardware 4090",
     f"profile {SHORT} -r 1",
@@ -84,7 +84,8 @@ def conversations(model):
     worker.chmod(0o755)
     for index, command in enumerate(commands(model)):
         record.write_text("")
-        assert run(*command, "--engine", worker).returncode == 0
+        finished = run(*command, "--engine", worker)
+        assert finished.returncode == 0, finished.stderr
         seen = Counter()
         kept = [
             line
