@@ -6,11 +6,17 @@
 
 #include <stdlib.h>
 
+#define LONGEST_CONFIG (16 * TD_MIB)
+
+static bool receive(void *text, int64_t offset, const char *bytes, size_t count) {
+    return td_receive_text(text, offset, bytes, count) && offset < LONGEST_CONFIG;
+}
+
 static json_t *fetch(td_http *http, const td_hub_address *address, const char *subject,
                      tokdyno_error *error) {
     td_text body = {0};
     td_http_get get = {.url = td_hub_file_url(address, TD_CONFIG_FILE),
-                       .receive = td_receive_text,
+                       .receive = receive,
                        .user = &body,
                        .subject = subject};
     bool ok = td_http_run(http, &get, error);
